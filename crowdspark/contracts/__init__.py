@@ -1,0 +1,1 @@
+"""The contracts of the input and output tables, read from `schemas/`."""

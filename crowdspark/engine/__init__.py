@@ -1,0 +1,1 @@
+"""Where the blocks live, and how a pass over them runs."""

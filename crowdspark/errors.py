@@ -1,0 +1,27 @@
+"""The errors that a user can act on. Anything else that escapes is a bug."""
+
+
+class CrowdsparkError(Exception):
+    """A failure with a known cause and a remedy."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+class InputError(CrowdsparkError, ValueError):
+    """The options or the data cannot be used as given."""
+
+    exit_status = 2
+
+
+class QualityGateError(CrowdsparkError):
+    """The data could be read, but failed a check."""
+
+    exit_status = 3
