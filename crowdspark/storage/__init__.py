@@ -1,0 +1,1 @@
+"""Files wherever they live, and the commit that replaces one run with another."""

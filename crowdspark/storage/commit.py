@@ -1,0 +1,198 @@
+"""Replaces a run's folder so that a crash at any point leaves one whole run, old or new.
+
+A writer stages its run in `<output>/.crowdspark/writers/<name>/new`. Then, under the lock, it:
+
+1. marks `retiring`, and moves the old run to `old`, run.json first;
+2. marks `installing`, and moves the new run into place, run.json last;
+3. removes the marks, and only then deletes the old run.
+
+The marks are the journal. Whoever next takes the lock undoes a swap that stopped in step 1, and
+finishes one that stopped in step 2. No step needs an atomic rename, and each can be repeated.
+"""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from crowdspark.errors import CrowdsparkError, InputError
+from crowdspark.storage.interface import Storage
+from crowdspark.storage.lease import Lease, leased
+
+MANIFEST = "run.json"
+WORK_FOLDER = ".crowdspark"
+STAGING_EXPIRY_SECONDS = 3600.0
+"""The silence after which the staged files of a writer on another machine are deleted."""
+
+_RETIRING, _INSTALLING = "retiring", "installing"
+_log = logging.getLogger(__name__)
+
+
+def is_run(storage: Storage, folder: str) -> bool:
+    """Whether the folder holds a whole run."""
+    try:
+        manifest = json.loads(storage.read_bytes(f"{folder}/{MANIFEST}"))
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        return False
+    return isinstance(manifest, dict) and "format_version" in manifest
+
+
+def check_output(storage: Storage, folder: str, overwrite: bool) -> None:
+    """Refuse, before any work, an output that the commit would refuse."""
+    folder = storage.absolute(folder)
+    recover(storage, folder)
+    try:
+        _check_replaceable(storage, folder, overwrite)
+    except InputError:
+        if not storage.list_names(_writers(folder)):
+            raise
+        with _writer(storage, folder) as lease, lease.lock():  # We may have seen half a swap.
+            _settle_others(lease, folder)
+            _check_replaceable(storage, folder, overwrite)
+
+
+def recover(storage: Storage, folder: str) -> None:
+    """Finish or undo an interrupted swap, or wait for a live one. Else this writes nothing."""
+    folder = storage.absolute(folder)
+    writers = _writers(folder)
+    if any(_is_swapping(Lease(storage, writers, name)) for name in storage.list_names(writers)):
+        with _writer(storage, folder) as lease, lease.lock():
+            _settle_others(lease, folder)
+
+
+@contextmanager
+def staged(storage: Storage, folder: str, overwrite: bool) -> Iterator[str]:
+    """Give a folder to write a run into, and make it the output if the block ends cleanly."""
+    folder = storage.absolute(folder)
+    check_output(storage, folder, overwrite)
+    with _writer(storage, folder) as lease:
+        _remove_dead_writers(lease)
+        staging = f"{lease.folder}/new"
+        yield staging
+        lease.confirm()
+        if not is_run(storage, staging):
+            raise RuntimeError(f"The staged run has no {MANIFEST} with a format_version.")
+        with lease.lock():
+            _settle_others(lease, folder)
+            _check_replaceable(storage, folder, overwrite)
+            _swap(lease, folder)
+
+
+def _writers(folder: str) -> str:
+    return f"{folder}/{WORK_FOLDER}/writers"
+
+
+def _contents(storage: Storage, folder: str) -> list[str]:
+    """A run's entries, with run.json last."""
+    names = set(storage.list_names(folder)) - {WORK_FOLDER}
+    return sorted(names, key=lambda name: (name == MANIFEST, name))
+
+
+def _check_replaceable(storage: Storage, folder: str, overwrite: bool) -> None:
+    if storage.file_info(folder):
+        raise InputError(f"The output {folder} is a file.", "Give a new or empty folder.")
+    if not _contents(storage, folder):
+        return
+    if not is_run(storage, folder):
+        raise InputError(
+            f"The output {folder} holds files that are not a crowdspark run.",
+            "Give a new or empty folder: even --overwrite replaces nothing but a run.",
+        )
+    if not overwrite:
+        raise InputError(
+            f"The output {folder} already holds a run.",
+            "Add --overwrite to replace it, or give a new folder.",
+        )
+
+
+@contextmanager
+def _writer(storage: Storage, folder: str) -> Iterator[Lease]:
+    """A lease that leaves nothing behind, unless a swap still needs its files."""
+    existed, lease = storage.exists(folder), None
+    try:
+        with leased(storage, _writers(folder)) as lease:
+            yield lease
+    except OSError as error:
+        raise CrowdsparkError(
+            f"Writing to {folder} failed: {error}.",
+            "Check the path, its permissions and the free space, then run again.",
+        ) from error
+    finally:
+        with suppress(OSError):  # What stays is removed by the next writer.
+            if lease is not None:
+                lease.unmark("owner")
+                if not _is_swapping(lease):
+                    storage.delete(lease.folder)
+            storage.delete_if_empty(_writers(folder))
+            storage.delete_if_empty(f"{folder}/{WORK_FOLDER}")
+            if not existed:
+                storage.delete_if_empty(folder)
+
+
+def _is_swapping(writer: Lease) -> bool:
+    return writer.has(_RETIRING)
+
+
+def _swap(lease: Lease, folder: str) -> None:
+    try:
+        lease.mark(_RETIRING)
+        for name in reversed(_contents(lease.storage, folder)):
+            _move(lease, f"{folder}/{name}", f"{lease.folder}/old/{name}")
+        lease.confirm()
+        lease.mark(_INSTALLING)
+    except BaseException:
+        with suppress(OSError, CrowdsparkError):
+            _settle(lease, lease, folder)
+        raise
+    try:
+        _settle(lease, lease, folder)
+    except OSError:  # Readers have no run until this step ends, so it is worth a second try.
+        _settle(lease, lease, folder)
+
+
+def _settle(lease: Lease, writer: Lease, folder: str) -> None:
+    """Move into place the run that `writer`'s journal points to. `lease` holds the lock."""
+    source = f"{writer.folder}/{'new' if writer.has(_INSTALLING) else 'old'}"
+    for name in _contents(lease.storage, source):
+        _move(lease, f"{source}/{name}", f"{folder}/{name}")
+    writer.unmark(_RETIRING)
+
+
+def _settle_others(lease: Lease, folder: str) -> None:
+    for other in lease.others():
+        if _is_swapping(other):
+            _log.warning("Recovering %s from an interrupted write", folder)
+            other.unmark("owner")
+            _settle(lease, other, folder)
+    _remove_dead_writers(lease)
+
+
+def _remove_dead_writers(lease: Lease) -> None:
+    for other in lease.others():
+        with suppress(OSError):  # Another writer may be removing the same files.
+            if lease.outlives(other, STAGING_EXPIRY_SECONDS):
+                other.unmark("owner")
+                if not _is_swapping(other):
+                    lease.storage.delete(other.folder)
+
+
+def _move(lease: Lease, source: str, target: str) -> None:
+    """Move a file or folder, carrying on from wherever a move in either direction stopped."""
+    storage = lease.storage
+    lease.confirm()
+    if not storage.exists(target):
+        storage.move(source, target)
+    elif storage.is_folder(source):
+        for name in storage.list_names(source):
+            _move(lease, f"{source}/{name}", f"{target}/{name}")
+        storage.delete(source)
+    elif _size(storage, target) < _size(storage, source):  # The smaller one is a partial copy.
+        storage.delete(target)
+        storage.move(source, target)
+    else:
+        storage.delete(source)
+
+
+def _size(storage: Storage, path: str) -> int:
+    file = storage.file_info(path)
+    return file.size if file else -1

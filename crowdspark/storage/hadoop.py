@@ -1,0 +1,164 @@
+"""Storage on Hadoop's file systems, with the connectors and credentials of a classic session."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from py4j.protocol import Py4JJavaError
+
+from crowdspark.storage.interface import FileInfo, Storage, parent_of
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_CHUNK_BYTES = 8 << 20
+
+
+def hadoop_configuration(spark: SparkSession) -> Any:
+    """The settings that Spark's own readers would use, those set on the session included."""
+    return spark._jsparkSession.sessionState().newHadoopConf()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except Py4JJavaError as error:
+        java = error.java_exception
+        kinds = {
+            "FileNotFoundException": FileNotFoundError,
+            "AccessControlException": PermissionError,
+            "AccessDeniedException": PermissionError,
+        }
+        raise kinds.get(java.getClass().getSimpleName(), OSError)(java.toString()) from error
+
+
+class HadoopStorage(Storage):
+    """The file system that holds `location`. It lives in the driver's JVM."""
+
+    def __init__(self, spark: SparkSession, location: str) -> None:
+        jvm: Any = spark._jvm
+        self._path = jvm.org.apache.hadoop.fs.Path
+        self._read = jvm.org.apache.commons.io.IOUtils.toByteArray
+        with _as_os_error():
+            self._files = self._path(location).getFileSystem(hadoop_configuration(spark))
+
+    @property
+    def worker_readable(self) -> bool:
+        return False
+
+    def absolute(self, location: str) -> str:
+        return str(self._files.makeQualified(self._path(location)).toString()).rstrip("/")
+
+    def spark_path(self, path: str) -> str:
+        return path
+
+    def exists(self, path: str) -> bool:
+        return self._status(path) is not None
+
+    def is_folder(self, path: str) -> bool:
+        status = self._status(path)
+        return status is not None and status.isDirectory()
+
+    def file_info(self, path: str) -> FileInfo | None:
+        status = self._status(path)
+        return _describe(path, status) if status is not None and status.isFile() else None
+
+    def list_names(self, folder: str) -> list[str]:
+        return sorted(self._children(folder))
+
+    def list_files(self, folder: str, recursive: bool = False) -> list[FileInfo]:
+        files = []
+        for name, status in self._children(folder).items():
+            if status.isFile():
+                files.append(_describe(f"{folder}/{name}", status))
+            elif recursive:
+                files += self.list_files(f"{folder}/{name}", recursive)
+        return sorted(files)
+
+    def open_input(self, path: str) -> BinaryIO:
+        with _as_os_error():
+            size = self._files.getFileStatus(self._path(path)).getLen()
+            stream = self._files.open(self._path(path))
+        return io.BufferedReader(_JavaFile(stream, size, self._read), 1 << 16)
+
+    def write_bytes(self, path: str, content: bytes) -> None:
+        with _as_os_error():
+            stream = self._files.create(self._path(path), True)
+            try:
+                for start in range(0, len(content), _CHUNK_BYTES):
+                    stream.write(content[start : start + _CHUNK_BYTES])
+            finally:
+                stream.close()
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError), _as_os_error():
+            if not self._files.delete(self._path(path), True) and self.exists(path):
+                raise OSError(f"{path} could not be deleted.")
+
+    def delete_if_empty(self, folder: str) -> None:
+        with suppress(OSError), _as_os_error():
+            self._files.delete(self._path(folder), False)
+
+    def move(self, source: str, target: str) -> None:
+        with _as_os_error():
+            self._files.mkdirs(self._path(parent_of(target)))
+            if not self._files.rename(self._path(source), self._path(target)):
+                raise OSError(f"{source} could not be moved to {target}.")
+
+    def _status(self, path: str) -> Any:
+        with suppress(FileNotFoundError), _as_os_error():
+            return self._files.getFileStatus(self._path(f"{path}/"))
+        return None
+
+    def _children(self, folder: str) -> dict[str, Any]:
+        if self.is_folder(folder):
+            with suppress(FileNotFoundError), _as_os_error():
+                listing = self._files.listStatus(self._path(f"{folder}/"))
+                return {status.getPath().getName(): status for status in listing}
+        return {}
+
+
+def _describe(path: str, status: Any) -> FileInfo:
+    return FileInfo(path, status.getLen(), status.getModificationTime() / 1e3)
+
+
+class _JavaFile(io.RawIOBase):
+    """A Hadoop input stream as a Python file."""
+
+    def __init__(self, stream: Any, size: int, read: Any) -> None:
+        self._stream = stream
+        self._size = size
+        self._read = read
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(_CHUNK_BYTES), b""))
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._size - self._position, _CHUNK_BYTES)
+        if count <= 0:
+            return 0
+        with _as_os_error():
+            self._stream.seek(self._position)
+            buffer[:count] = self._read(self._stream, count)
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._stream.close()
