@@ -1,0 +1,27 @@
+# Every target needs only Python and make: scripts/run sets up .venv and Java on first use.
+RUN := scripts/run
+
+.PHONY: help demo test test-slow lint dist clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-10s %s\n", $$1, $$2}'
+
+demo: ## Aggregate the simulated example on Spark
+	$(RUN) crowdspark aggregate --labels examples/reviews/labels.csv --output out/demo --partitions 2 --overwrite
+
+test: ## Run the tests, less the slow suites
+	$(RUN) pytest --ignore tests/slow $(ARGS)
+
+test-slow: ## Test against a cluster, PostgreSQL, Hive, Airflow, Spark 3.5 and Spark Connect
+	$(RUN) pytest tests/slow $(ARGS)
+
+lint: ## Check format, style and types
+	$(RUN) ruff format --check .
+	$(RUN) ruff check .
+	$(RUN) mypy
+
+dist: ## Build the wheel, the --py-files zip and the packed environment
+	$(RUN) python scripts/build_dist.py $(ARGS)
+
+clean: ## Remove all that the other targets made
+	rm -rf .venv .tools dist out .mypy_cache .pytest_cache .ruff_cache .hypothesis
