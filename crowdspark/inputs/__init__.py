@@ -1,0 +1,1 @@
+"""Reading: any source becomes Arrow chunks with the columns of its contract."""

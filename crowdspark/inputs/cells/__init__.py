@@ -1,0 +1,1 @@
+"""Cells: columns of any type become text forms, numbers, times and tags."""

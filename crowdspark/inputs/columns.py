@@ -1,0 +1,115 @@
+"""Finds the column that plays a role, by the user's name for it, its own or a synonym."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from crowdspark.contracts.tables import Column, contract
+from crowdspark.errors import InputError
+
+_NOT_WORD = re.compile(r"[\W_]+")
+
+
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    """A column's name without case, spaces or punctuation: `Task ID` is `task_id`."""
+    return _NOT_WORD.sub("", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def listed(values: Iterable[str], most: int = 40) -> str:
+    """Values quoted for a message, cut short where they are long or many."""
+    values = list(values)
+    shown = ", ".join(repr(v if len(v) <= 60 else v[:57] + "...") for v in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that is looked for. `ranks` holds name keys, the surest first."""
+
+    name: str
+    ranks: tuple[frozenset[str], ...]
+
+    @classmethod
+    def of(cls, column: Column) -> "Role":
+        """The role of a contract's column. Ids also go by the names they have in the labels."""
+        own, others = [column.name], list(column.synonyms)
+        if column.name in ("item", "annotator"):
+            others += next(c for c in labels_columns() if c.name == column.name).synonyms
+        if column.type in ("item", "annotator", "label"):
+            own += [f"{column.name} id", f"{column.name} name"]
+            others += [f"{name} {suffix}" for name in others for suffix in ("id", "name")]
+        last = ["id"] if column.name == "item" else []
+        ranks = ([column.name], own + others, last)
+        return cls(column.name, tuple(frozenset(map(name_key, rank)) for rank in ranks))
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """Every name that the role goes by."""
+        return frozenset().union(*self.ranks)
+
+
+def labels_columns() -> tuple[Column, ...]:
+    """The columns of the labels' contract."""
+    return contract("inputs/labels").columns
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names of one file's or table's columns."""
+
+    source: str
+    names: Sequence[str]
+
+    def get(self, name: str) -> str | None:
+        """The column of this name, in any case and spacing unless it is there exactly."""
+        found = [n for n in self.names if n == name] or [
+            n for n in self.names if name_key(n) == name_key(name)
+        ]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.source} has several columns named {name!r}: {listed(found)}.",
+                "Remove or rename all but one.",
+            )
+        return found[0] if found else None
+
+    def named(self, name: str, flag: str) -> str:
+        """The column that the user asked for with `flag`."""
+        found = self.get(name)
+        if found is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}. Its columns are {listed(self.names)}.",
+                f"Give one of them to {flag}.",
+            )
+        return found
+
+    def candidates(self, role: Role, taken: Collection[str | None] = ()) -> list[str]:
+        """The columns of the surest rank that has any."""
+        free = [name for name in self.names if name not in taken]
+        for rank in role.ranks:
+            if found := [name for name in free if name_key(name) in rank]:
+                return found
+        return []
+
+    def find(self, role: Role, remedy: str, taken: Collection[str | None] = ()) -> str | None:
+        """The one column that plays a role. Two candidates are an error."""
+        found = self.candidates(role, taken)
+        if len(found) > 1:
+            raise InputError(
+                f"In {self.source}, more than one column could be the {role.name}: "
+                f"{listed(found)}.",
+                remedy,
+            )
+        return found[0] if found else None
+
+    def require(self, role: Role, remedy: str, taken: Collection[str | None] = ()) -> str:
+        """Like `find`, and no candidate is an error too."""
+        found = self.find(role, remedy, taken)
+        if found is None:
+            raise InputError(
+                f"{self.source} has no {role.name} column. Its columns are {listed(self.names)}.",
+                remedy,
+            )
+        return found

@@ -1,0 +1,1 @@
+"""Layouts: how the columns of a table, or a labelling tool's export, become votes."""

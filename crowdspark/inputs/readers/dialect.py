@@ -1,0 +1,112 @@
+"""Works out how a delimited text file was written, from its start."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from crowdspark.inputs.limits import MAX_CELL_BYTES
+from crowdspark.inputs.readers.header import HEAD_ROWS, n_known
+from crowdspark.inputs.readers.parts import Hints
+
+_DELIMITERS = ",\t;|\x01\x1f"
+_DECLARATION = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.I)
+_NO_DELIMITER = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A delimiter, and two habits that RFC 4180 does not allow.
+
+    Attributes:
+        is_padded: Spaces may come before an opening quote, or line up columns.
+        is_escaped: A quote in a cell is written with a backslash, as Spark does by default.
+    """
+
+    delimiter: str
+    is_padded: bool = False
+    is_escaped: bool = False
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether Arrow's parser can read it."""
+        return not (self.is_padded or self.is_escaped)
+
+    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        """Parse with Python's reader, which is slower than Arrow's and more forgiving."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=self.is_padded,
+            escapechar="\\" if self.is_escaped else None,
+            strict=strict,
+        )
+
+    def head(self, text: str) -> list[list[str]]:
+        """The first records of some text, and an empty one for a `sep=` line."""
+        declared = _DECLARATION.match(text)
+        lines = io.StringIO("\n" + text[declared.end() :] if declared else text, newline="")
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            rows.extend(islice(self.records(lines), HEAD_ROWS))
+        return rows
+
+
+def dialect_of(text: str, hints: Hints) -> Dialect:
+    """The dialect under which the start of a file looks most like a table with likely names."""
+    if declared := _DECLARATION.match(text):
+        return _with_habits(Dialect(declared[1] if declared[1].isascii() else ","), text)
+    candidates = [Dialect(delimiter) for delimiter in _DELIMITERS if delimiter in text]
+    if len(candidates) == 1 and not hints.is_list:
+        return _with_habits(candidates[0], text)
+    scores = {dialect: _score(dialect.head(text), hints) for dialect in candidates}
+    spaced = Dialect(" ", is_padded=True)
+    if not any(known > 1 for known, _, _ in scores.values()):
+        if (score := _score(spaced.head(text), hints))[0] > 1 and score[1] > 0.9:
+            return spaced
+        if not scores or (hints.is_list and max(scores.values())[:2] < (0, 1.0)):
+            return Dialect(_NO_DELIMITER)
+    return _with_habits(max(scores, key=lambda dialect: scores[dialect]), text)
+
+
+def _score(head: list[list[str]], hints: Hints) -> tuple[int, float, int]:
+    """Likely names in one row, the share of rows of the usual width, and that width."""
+    rows = [row for row in head if len(row) > 1]
+    if not rows:
+        return 0, 0.0, 0
+    width, n_rows = Counter(map(len, rows)).most_common(1)[0]
+    return max(n_known(row, hints) for row in rows), n_rows / sum(map(bool, head)), width
+
+
+def _with_habits(dialect: Dialect, text: str) -> Dialect:
+    if '"' not in text:
+        return dialect
+    delimiter = re.escape(dialect.delimiter)
+    if re.search(rf'{delimiter} +"', text) and _has_padded_quotes(dialect, text):
+        dialect = replace(dialect, is_padded=True)
+    escaped = replace(dialect, is_escaped=True)
+    if '\\"' in text and _n_strict(escaped, text) > _n_strict(dialect, text):
+        return escaped
+    return dialect
+
+
+def _has_padded_quotes(dialect: Dialect, text: str) -> bool:
+    return dialect.head(text) != (padded := replace(dialect, is_padded=True).head(text)) and any(
+        cell.startswith(" ") and cell.lstrip(" ").startswith('"') and cell.strip() not in other
+        for row, other in zip(dialect.head(text), padded, strict=False)
+        for cell in row
+    )
+
+
+def _n_strict(dialect: Dialect, text: str) -> int:
+    """How many records come before the first breach of the dialect."""
+    n_records = 0
+    with suppress(csv.Error):
+        for _ in dialect.records(io.StringIO(text, newline=""), strict=True):
+            n_records += 1
+    return n_records

@@ -1,0 +1,106 @@
+"""Spark DataFrames, and the catalog tables that become one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from crowdspark.engine.dataset import Dataset, Engine
+from crowdspark.errors import InputError
+from crowdspark.inputs.readers.file_scan import coalesced
+from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Part, Reading, Rows, Selection
+from crowdspark.inputs.source import Chunk
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column, DataFrame, SparkSession
+
+_UNKNOWN_SIZE = 1 << 62
+_EXPANSION = 4
+"""Spark's estimate for files is their compressed size."""
+
+
+def quoted_column(name: str) -> Column:
+    """The column of exactly this name, which may hold dots or backticks."""
+    from pyspark.sql.functions import col
+
+    return col("`" + name.replace("`", "``") + "`")
+
+
+@dataclass(frozen=True)
+class FrameScan:
+    """A DataFrame, whose rows reach Python as Arrow batches on the executors."""
+
+    name: str
+    frame: DataFrame
+    fingerprint: str = ""
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        fields = [(field.name, _arrow_type(field.dataType)) for field in self.frame.schema]
+        return [Part(self.name, pa.schema(fields), True, self._sample)]
+
+    def n_bytes(self, readings: Sequence[Reading]) -> int | None:
+        if "_jdf" not in vars(self.frame):  # Spark Connect gives no estimate.
+            return None
+        plan = self._select(readings[0].selection)._jdf.queryExecution().optimizedPlan()
+        estimate = int(str(plan.stats().sizeInBytes()))
+        return None if estimate >= _UNKNOWN_SIZE >> 10 else estimate * _EXPANSION
+
+    def read(self, readings: Sequence[Reading], engine: Engine) -> Dataset[Chunk]:
+        tables = engine.from_spark(self._select(readings[0].selection))
+        return tables.map_partitions(partial(_convert, readings[0], self.name))
+
+    def _select(self, selection: Selection) -> DataFrame:
+        """By position, as Spark cannot tell apart names that differ only in case."""
+        names = self.frame.columns
+        frame = self.frame.toDF(*(f"c{at}" for at in range(len(names))))
+        return frame.select(*(frame[f"c{names.index(n)}"].alias(n) for n in selection.columns))
+
+    def _sample(self, selection: Selection) -> Rows:
+        from crowdspark.engine.local import LocalEngine
+
+        tables = LocalEngine().from_spark(self._select(selection).limit(SAMPLE_ROWS)).collect()
+        if not tables:
+            return self.parts[0].no_rows(selection)
+        return Rows.numbered(pa.concat_tables(tables), self.name, None)
+
+
+def _convert(reading: Reading, name: str, tables: Iterator[pa.Table]) -> Iterator[Chunk]:
+    for raw in coalesced(Chunk(table, len(table)) for table in tables if len(table)):
+        yield reading.convert(Rows.numbered(raw.table, name, None))
+
+
+def _arrow_type(spark_type: Any) -> pa.DataType:
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    try:
+        return to_arrow_type(spark_type.sqlType() if hasattr(spark_type, "sqlType") else spark_type)
+    except TypeError:
+        return pa.null()
+
+
+def scan_catalog(location: str, spark: SparkSession | None) -> FrameScan:
+    """The table or view that `table:db.name` stands for."""
+    spark = session_for(location, spark)
+    from pyspark.errors import PySparkException
+
+    try:
+        frame = spark.table(location.removeprefix("table:"))
+        _ = frame.schema  # Spark Connect resolves a name only when asked.
+    except PySparkException as error:
+        raise InputError(
+            f"Spark cannot read {location}: {str(error).strip().splitlines()[0]}",
+            "Check the name, and that the session is connected to the catalog that holds it.",
+        ) from None
+    return FrameScan(location, frame)
+
+
+def session_for(name: str, spark: SparkSession | None) -> SparkSession:
+    """The session, for a source that cannot be read without one."""
+    if spark is None:
+        raise InputError(f"{name} can only be read through Spark.", "Use --engine spark.")
+    return spark

@@ -1,0 +1,48 @@
+"""Rows of text cells, parsed in Python, as a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import pyarrow as pa
+
+from crowdspark.inputs.cells.text import SPACES
+from crowdspark.inputs.readers.parts import Rows, Selection
+
+_BATCH_CELLS = 1 << 21
+
+
+def text_schema(names: Iterable[str]) -> pa.Schema:
+    """A schema of text columns."""
+    return pa.schema([(name, pa.string()) for name in names])
+
+
+def grid_rows(
+    records: Iterable[tuple[int, Sequence[str]]],
+    names: Sequence[str],
+    selection: Selection,
+    source: str,
+    most_rows: int | None = None,
+) -> Iterator[Rows]:
+    """Batches of numbered records. Empty rows and repeats of the header are left out.
+
+    A short record is padded, as writers often omit empty cells at the end. A record with text
+    beyond the header is ragged.
+    """
+    positions = {name: names.index(name) for name in selection.columns}
+    kept = (
+        (number, cells)
+        for number, cells in records
+        if "".join(cells).strip(SPACES) and not _is_header(cells, names)
+    )
+    while batch := list(islice(kept, most_rows or _BATCH_CELLS // len(names) + 1)):
+        columns = {
+            name: pa.array([row[at] if at < len(row) else "" for _, row in batch], pa.string())
+            for name, at in positions.items()
+        }
+        numbers = pa.array([number for number, _ in batch], pa.int64())
+        ragged = pa.array([bool("".join(row[len(names) :]).strip(SPACES)) for _, row in batch])
+        yield Rows(pa.table(columns), source, numbers, ragged)
+
+
+def _is_header(cells: Sequence[str], names: Sequence[str]) -> bool:
+    return cells[0].strip(SPACES) == names[0] and [c.strip(SPACES) for c in cells] == list(names)

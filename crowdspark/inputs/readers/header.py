@@ -1,0 +1,81 @@
+"""Finds the header among the first rows of a text file or a sheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crowdspark.inputs.cells.text import SPACES
+from crowdspark.inputs.columns import name_key
+from crowdspark.inputs.readers.parts import Hints
+
+HEAD_ROWS = 60
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns' names, and how many rows come before the data."""
+
+    names: tuple[str, ...]
+    n_rows_above: int
+    has_header: bool
+
+
+def unnamed(position: int) -> str:
+    """The name of a column that has none, from its position from 0."""
+    return f"column {position + 1}"
+
+
+def n_known(row: Sequence[str], hints: Hints) -> int:
+    """How many different likely names a row holds."""
+    return len({name_key(cell) for cell in row if len(cell) < _LONGEST_NAME} & hints.known)
+
+
+def find_heading(head: Sequence[Sequence[str]], hints: Hints) -> Heading | None:
+    """The heading of a table that starts with these rows, or None if all are empty.
+
+    The header is the first row with the most likely names. Where no row has two, it is the first
+    that is about as wide as the table, unless that row looks like the data below it.
+    """
+    rows = {i: [cell.strip(SPACES) for cell in row] for i, row in enumerate(head)}
+    rows = {i: row for i, row in rows.items() if any(row)}
+    if not rows:
+        return None
+    known = {i: n_known(row, hints) for i, row in rows.items()}
+    at = max(rows, key=lambda i: known[i])
+    if known[at] < 2:
+        at = _first_full_row(rows, known)
+    body = [row for i, row in rows.items() if i > at]
+    if known[at] or not (_is_bare_list(rows[at], hints) or _looks_like_data(rows[at], body)):
+        names = tuple(name or unnamed(i) for i, name in enumerate(rows[at]))
+        return Heading(names, at + 1, has_header=True)
+    at = next(iter(rows)) if _is_data_above(rows, at) else at
+    width = max(map(len, rows.values()))
+    return Heading(tuple(map(unnamed, range(width))), at, has_header=False)
+
+
+def _first_full_row(rows: dict[int, list[str]], known: dict[int, int]) -> int:
+    filled = {i: sum(map(bool, row)) for i, row in rows.items()}
+    usual = Counter(filled.values()).most_common(1)[0][0]
+    named = [i for i in rows if known[i] and filled[i] >= usual]
+    full = [i for i in rows if filled[i] >= max(usual - (not rows[i][0]), min(usual, 2))]
+    return named[0] if named and named[0] <= full[0] + 5 else full[0]
+
+
+def _is_bare_list(row: Sequence[str], hints: Hints) -> bool:
+    return hints.is_list and sum(map(bool, row)) == 1
+
+
+def _looks_like_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    cells = [cell for cell in row if cell]
+    counting = [[str(i + start) for i in range(len(cells))] for start in (0, 1)]
+    if len(cells) > 2 and cells in counting:
+        return False
+    below = {cell for other in body for cell in other}
+    return 2 * sum(cell in below for cell in cells) >= len(cells)
+
+
+def _is_data_above(rows: dict[int, list[str]], at: int) -> bool:
+    """In a sparse matrix, the rows above the first full one are data and not titles."""
+    body = [row for i, row in rows.items() if i >= at]
+    return any(_looks_like_data(row, body) for i, row in rows.items() if i < at)

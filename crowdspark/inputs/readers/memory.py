@@ -1,0 +1,72 @@
+"""Arrow tables, pandas DataFrames and lists that the caller holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from crowdspark.engine.dataset import Dataset, Engine
+from crowdspark.inputs.cells.text import texts_of
+from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Part, Reading, Rows, Selection
+from crowdspark.inputs.source import CHUNK_ROWS, Chunk
+
+_MOST_SLICE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class MemoryScan:
+    """A table on the driver, handed out in slices."""
+
+    name: str
+    table: pa.Table
+    fingerprint: str = ""
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return [Part(self.name, self.table.schema, True, self._sample)]
+
+    def n_bytes(self, readings: Sequence[Reading]) -> int:
+        return int(self.table.select(readings[0].selection.columns).nbytes)
+
+    def read(self, readings: Sequence[Reading], engine: Engine) -> Dataset[Chunk]:
+        table = self.table.select(readings[0].selection.columns)
+        size = max(1, min(CHUNK_ROWS, len(table) * _MOST_SLICE_BYTES // max(table.nbytes, 1)))
+        slices = [_Slice(table.slice(at, size), at + 1) for at in range(0, len(table), size)]
+        return engine.distribute(slices).map(partial(_convert, readings[0], self.name))
+
+    def _sample(self, selection: Selection) -> Rows:
+        return Rows.numbered(self.table.select(selection.columns)[:SAMPLE_ROWS], self.name, 1)
+
+
+@dataclass(frozen=True)
+class _Slice:
+    table: pa.Table
+    first: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled slice would carry the whole table's buffers."""
+        columns = [pa.concat_arrays(column.chunks) for column in self.table.columns]
+        return _Slice, (pa.table(columns, self.table.column_names), self.first)
+
+
+def _convert(reading: Reading, name: str, piece: _Slice) -> Chunk:
+    return reading.convert(Rows.numbered(piece.table, name, piece.first))
+
+
+def table_from_pandas(frame: Any) -> pa.Table:
+    """A DataFrame's columns, after any named index. A column of mixed types becomes text."""
+    if frame.ndim == 1:
+        frame = frame.to_frame()
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    columns = [(name, frame.index.get_level_values(name).to_series()) for name in levels]
+    columns += list(frame.items())
+    return pa.table([_column(values) for _, values in columns], [str(n) for n, _ in columns])
+
+
+def _column(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return texts_of(values.astype(object).where(values.notna(), None))

@@ -1,0 +1,144 @@
+"""What all readers share. A source is scanned into parts, each with columns of its own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.engine.dataset import Dataset, Engine
+from crowdspark.inputs.cells.text import whole
+from crowdspark.inputs.columns import Header
+from crowdspark.inputs.source import Chunk
+
+SAMPLE_ROWS = 10_000
+
+Record: TypeAlias = Mapping[str, Any]
+Flatten: TypeAlias = Callable[[Record, str], Iterator[Record]]
+"""Turns a JSON record, and the name of its file, into rows."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as they stand in a source.
+
+    Attributes:
+        numbers: Each row's number in the source, null where unknown.
+        ragged: Which rows have more cells than the header, or None if none has.
+    """
+
+    table: pa.Table
+    source: str
+    numbers: pa.Array
+    ragged: pa.Array | None = None
+
+    @classmethod
+    def numbered(cls, table: pa.Table, source: str, first: int | None) -> "Rows":
+        """Consecutive rows, of which the first has the given number."""
+        if first is None:
+            return cls(table, source, pa.nulls(len(table), pa.int64()))
+        return cls(table, source, pa.array(np.arange(first, first + len(table), dtype=np.int64)))
+
+    def __getitem__(self, column: str) -> pa.Array:
+        return whole(self.table[column])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, indices: Any) -> "Rows":
+        """Some of the rows."""
+        ragged = None if self.ragged is None else self.ragged.take(indices)
+        return Rows(self.table.take(indices), self.source, self.numbers.take(indices), ragged)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read. Those with few distinct values may come dictionary encoded."""
+
+    columns: tuple[str, ...]
+    repetitive: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What to read from a part, and how it becomes a chunk. It travels to the executors."""
+
+    selection: Selection
+    convert: Callable[[Rows], Chunk]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a reader is told before it looks at a source.
+
+    Attributes:
+        flag: The option that named the source, for messages.
+        known: The name keys of likely columns, which tell a header from the titles above it.
+        is_list: One column is wanted, so a file may be a bare list.
+        flatten_for: Picks the way to make rows of JSON records like the given ones.
+    """
+
+    flag: str
+    known: frozenset[str] = frozenset()
+    is_list: bool = False
+    file_type: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    flatten_for: Callable[[Sequence[Record]], Flatten | None] = lambda records: None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file, table or DataFrame.
+
+    Attributes:
+        is_typed: Whether the types were declared by its writer, rather than all text.
+        sample: Reads the first rows of some columns.
+        decimal: The decimal mark that goes with the file's dialect, if one does.
+    """
+
+    name: str
+    schema: pa.Schema
+    is_typed: bool
+    sample: Callable[[Selection], Rows] = field(repr=False)
+    warnings: tuple[str, ...] = ()
+    decimal: str | None = None
+
+    @property
+    def header(self) -> Header:
+        """The columns' names."""
+        return Header(self.name, self.schema.names)
+
+    def no_rows(self, selection: Selection) -> Rows:
+        """The selected columns with their types, and nothing read."""
+        return empty_rows(self.schema, selection, self.name)
+
+
+def empty_rows(schema: pa.Schema, selection: Selection, source: str) -> Rows:
+    """No rows of some of a schema's columns."""
+    types = dict(zip(schema.names, schema.types, strict=True))
+    table = pa.table({name: pa.nulls(0, types[name]) for name in selection.columns})
+    return Rows.numbered(table, source, 1)
+
+
+class Scan(Protocol):
+    """A source whose parts are known."""
+
+    @property
+    def name(self) -> str:
+        """For messages. It never holds a password."""
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        """At least one."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the files' paths, sizes and times, or "" if there are no files."""
+
+    def n_bytes(self, readings: Sequence[Reading]) -> int | None:
+        """The rough size in memory of what would be read."""
+
+    def read(self, readings: Sequence[Reading], engine: Engine) -> Dataset[Chunk]:
+        """The chunks, given a reading for each part."""

@@ -1,0 +1,100 @@
+"""Files that only the JVM can open, such as those on HDFS, fetched by Spark's own readers."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.engine.dataset import Dataset, Engine
+from crowdspark.errors import InputError
+from crowdspark.inputs.readers.file_scan import Member
+from crowdspark.inputs.readers.frames import quoted_column
+from crowdspark.inputs.readers.parts import Reading, Rows
+from crowdspark.inputs.source import Chunk
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_PATH = "crowdspark file"
+_MOST_WHOLE_FILE_BYTES = 1 << 30
+_ROOT = re.compile(r"^[\w+.-]+:(//[^/]*)?")
+
+_Jobs: TypeAlias = Mapping[str, tuple[Member, Reading]]
+
+
+def read_through_spark(
+    spark: SparkSession, pairs: Sequence[tuple[Member, Reading]], engine: Engine
+) -> Dataset[Chunk]:
+    """Spark parses Parquet and ORC. Other files arrive whole, and are parsed as anywhere else."""
+    groups: dict[tuple[str, pa.Schema | None], list[tuple[Member, Reading]]] = defaultdict(list)
+    for member, reading in pairs:
+        is_columnar = member.file_type in ("parquet", "orc")
+        key = (member.file_type, member.schema) if is_columnar else ("binaryFile", None)
+        _check_fetchable(member, is_columnar)
+        groups[key].append((member, reading))
+    datasets = [_read_group(spark, source, group, engine) for (source, _), group in groups.items()]
+    return reduce(lambda left, right: left.union(right), datasets)
+
+
+def _check_fetchable(member: Member, is_columnar: bool) -> None:
+    if member.file.info.path.rpartition("/")[2].startswith(("_", ".")):
+        raise InputError(
+            f"Spark does not read {member.file.name}, as its name starts with _ or a dot.",
+            "Rename the file.",
+        )
+    if not is_columnar and member.file.info.size > _MOST_WHOLE_FILE_BYTES:
+        raise InputError(
+            f"{member.file.name} is over {_MOST_WHOLE_FILE_BYTES >> 30} GB, the limit for one "
+            "text file on a Hadoop file system.",
+            "Split or compress it, or save it as Parquet.",
+        )
+
+
+def _read_group(
+    spark: SparkSession, source: str, group: Sequence[tuple[Member, Reading]], engine: Engine
+) -> Dataset[Chunk]:
+    from pyspark.sql.functions import col
+
+    paths = [re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", member.file.info.path) for member, _ in group]
+    frame = spark.read.format(source).option("recursiveFileLookup", "true").load(paths)
+    jobs = {
+        _ROOT.sub("", member.file.info.path): (
+            replace(member, file=replace(member.file, storage=None)),
+            reading,
+        )
+        for member, reading in group
+    }
+    path = col("_metadata.file_path").alias(_PATH)
+    if source == "binaryFile":
+        return engine.from_spark(frame.select(path, "content")).flat_map(partial(_parse, jobs))
+    member, reading = group[0]
+    columns = map(quoted_column, member.stored(reading.selection).columns)
+    return engine.from_spark(frame.select(path, *columns)).flat_map(partial(_convert, jobs))
+
+
+def _job_for(jobs: _Jobs, uri: str) -> tuple[Member, Reading]:
+    path = _ROOT.sub("", uri)
+    return jobs.get(unquote(path)) or jobs[path]
+
+
+def _parse(jobs: _Jobs, table: pa.Table) -> Iterator[Chunk]:
+    for uri, content in zip(table[_PATH].to_pylist(), table["content"], strict=True):
+        member, reading = _job_for(jobs, uri)
+        member = replace(member, file=replace(member.file, content=content.as_buffer()))
+        for span in member.spans(reading):
+            yield from member.chunks(span, reading)
+
+
+def _convert(jobs: _Jobs, table: pa.Table) -> Iterator[Chunk]:
+    for uri in pc.unique(table[_PATH]).to_pylist():
+        member, reading = _job_for(jobs, uri)
+        own = table.filter(pc.equal(table[_PATH], uri)).drop_columns(_PATH)
+        yield reading.convert(member.completed(Rows.numbered(own, member.file.name, None)))

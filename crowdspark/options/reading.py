@@ -1,0 +1,72 @@
+"""Where the labels are, and how to read them."""
+
+from dataclasses import dataclass
+
+from crowdspark.options.declare import (
+    TableSource,
+    choice,
+    number,
+    option,
+    required,
+    source,
+    switch,
+    text,
+    texts,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The options of every command that reads labels."""
+
+    labels: TableSource = required(
+        "the labels: a file, folder, glob, URI or table:db.name", source, "SRC"
+    )
+    format: str | None = option(
+        "the layout or file type of the labels (default: recognised from the content)",
+        text,
+        metavar="NAME",
+    )
+    item_column: str | None = option("the column that names the item", text, metavar="NAME")
+    annotator_column: str | None = option(
+        "the column that names the annotator", text, metavar="NAME"
+    )
+    label_column: str | None = option(
+        "the column, or the export's question, that holds the label", text, metavar="NAME"
+    )
+    time_column: str | None = option(
+        "the column that says when a label was given", text, metavar="NAME"
+    )
+    slice_column: str | None = option(
+        "the column, such as a language or domain, within which quality is estimated",
+        text,
+        metavar="NAME",
+    )
+    classes: tuple[str, ...] | None = option(
+        "the classes, in order; other answers never vote", texts, metavar="A,B,C"
+    )
+    abstain: tuple[str, ...] = option("answers that mean 'no answer'", texts, (), "A,B")
+    exact_labels: bool = option(
+        "keep apart labels that differ only in case, spaces or spelling of a number", switch, False
+    )
+    max_rejected: float = option(
+        "the share of malformed rows above which the run fails", number(0, 1), 0.05, "SHARE"
+    )
+    tag_separator: str | None = option(
+        "what separates the tags of a multilabel answer (default: a line break, | ; or ,)",
+        text,
+        metavar="TEXT",
+    )
+    encoding: str | None = option(
+        "the encoding of text labels (default: UTF-8, UTF-16 or cp1252, as found)",
+        text,
+        metavar="NAME",
+    )
+    date_order: str | None = option(
+        "how to read a date such as 01/02/2024 (default: as the other dates show)",
+        choice("day-first", "month-first"),
+        metavar="day-first|month-first",
+    )
+    sheet: str | None = option(
+        "the sheet of a workbook that holds the labels", text, metavar="NAME"
+    )
