@@ -56,12 +56,21 @@ def labels_columns() -> tuple[Column, ...]:
     return contract("inputs/labels").columns
 
 
+def label_role(name: str) -> Role:
+    """The role of one column of the labels."""
+    return Role.of(next(column for column in labels_columns() if column.name == name))
+
+
 @dataclass(frozen=True)
 class Header:
     """The names of one file's or table's columns."""
 
     source: str
     names: Sequence[str]
+
+    def has(self, *names: str) -> bool:
+        """Whether there are columns of all these names, in any case and spacing."""
+        return set(map(name_key, names)) <= set(map(name_key, self.names))
 
     def get(self, name: str) -> str | None:
         """The column of this name, in any case and spacing unless it is there exactly."""

@@ -8,17 +8,19 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdspark.errors import InputError
-from crowdspark.inputs.cells.numbers import decimal_mark, holds_vectors
-from crowdspark.inputs.cells.text import is_text, value_type
+from crowdspark.inputs.cells.numbers import holds_vectors, settle_decimal
+from crowdspark.inputs.cells.tags import as_tags
+from crowdspark.inputs.cells.text import is_list, is_text, value_type
 from crowdspark.inputs.cells.times import date_order
 from crowdspark.inputs.classes import class_key
-from crowdspark.inputs.columns import Role, labels_columns, name_key
+from crowdspark.inputs.columns import Role, labels_columns, listed, name_key
 from crowdspark.inputs.layouts.layout import Layout, Plan
 from crowdspark.inputs.layouts.registry import LAYOUTS
 from crowdspark.inputs.readers.detect import FILE_TYPES
-from crowdspark.inputs.readers.parts import Flatten, Hints, Part, Reading, Record
+from crowdspark.inputs.readers.parts import Flatten, Hints, Part, Reading, Record, Rows
 from crowdspark.inputs.readers.scan import scan
 from crowdspark.inputs.source import Source, common_type, few_warnings
 from crowdspark.inputs.votes import OPTIONAL, Kind, VoteMaker
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 class _Planned:
     """The plan for all parts with the same columns, and the types that it extracts."""
 
+    layout: str
     plan: Plan
     maker: VoteMaker
     schema: pa.Schema
@@ -52,6 +55,7 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
         if key not in planned:
             planned[key] = _plan(part, layout, options, kind)
     distinct = list(planned.values())
+    _check_together(distinct, scanned.parts)
     shared = partial(
         replace,
         optional=tuple(n for n in OPTIONAL if any(n in each.maker.optional for each in distinct)),
@@ -59,8 +63,11 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
     )
     by_key = {k: Reading(each.plan.selection, shared(each.maker)) for k, each in planned.items()}
     readings = [by_key[key] for key in keys]
+    is_typed = all(part.is_typed for part in scanned.parts)
     types = {
         role: common_type(each.schema.field(role).type for each in distinct)
+        if is_typed
+        else pa.string()
         for role in ("item", "annotator", "label")
     }
     if kind != "class" or not _can_hold(types["label"], options.classes or ()):
@@ -119,10 +126,12 @@ def _plan(part: Part, layout: Layout | None, options: ReadOptions, kind: Kind) -
     decimal, is_vector = part.decimal, holds_vectors(schema.field("label").type, None)
     has_text_numbers = kind == "number" and is_text(schema.field("label").type)
     has_text_times = not order and "time" in optional and is_text(schema.field("time").type)
-    if has_text_numbers or has_text_times:
+    if has_text_numbers or has_text_times or plan.question:
         sample = plan.extract(part.sample(plan.selection))
+    if plan.question:
+        plan = replace(plan, warnings=_export_warnings(plan, sample, kind))
     if has_text_numbers:
-        decimal = decimal_mark(sample["label"]) or decimal
+        decimal = settle_decimal([sample["label"]], decimal, part.name)
         is_vector = holds_vectors(sample["label"].type, sample["label"])
     try:
         order = date_order(sample["time"], part.name) if has_text_times else order
@@ -138,11 +147,37 @@ def _plan(part: Part, layout: Layout | None, options: ReadOptions, kind: Kind) -
         is_vector=is_vector,
         decimal=decimal,
         date_order=order,
-        tag_separator=options.tag_separator,
+        tag_separator=options.tag_separator or plan.tag_separator,
+        is_export=plan.question is not None,
         abstain=frozenset(map(class_key, options.abstain)),
         has_classes=bool(options.classes),
     )
-    return _Planned(plan, maker, schema)
+    return _Planned(layout.name, plan, maker, schema)
+
+
+def _export_warnings(plan: Plan, sample: Rows, kind: Kind) -> tuple[str, ...]:
+    warnings = list(plan.warnings)
+    if kind == "class" and (plan.tag_separator or is_list(sample["label"].type)):
+        n_choices = pc.list_value_length(as_tags(sample["label"], plan.tag_separator))
+        if (pc.max(n_choices).as_py() or 0) > 1:
+            warnings.append(
+                "Some answers hold several choices, and each combination was read as a class. "
+                "--task multilabel reads them as tags."
+            )
+    return tuple(warnings)
+
+
+def _check_together(planned: Sequence[_Planned], parts: Sequence[Part]) -> None:
+    plans = [each.plan for each in planned]
+    questions = {name_key(plan.question): plan.question for plan in plans if plan.question}
+    if len(questions) > len({each.layout for each in planned if each.plan.question}):
+        raise InputError(
+            f"The files answer different questions: {listed(questions.values())}.",
+            "Give only the files of one question.",
+        )
+    for plan in plans:
+        if plan.check_parts:
+            plan.check_parts(parts)
 
 
 def _can_hold(label_type: pa.DataType, classes: Iterable[str]) -> bool:

@@ -17,4 +17,4 @@ TAINTED = "tainted"
 SKIPPED = "skipped"
 
 ABSTAINED = "abstained"
-"""A numeric answer listed in `--abstain`. Classes abstain later, once spellings are settled."""
+"""Snorkel's -1, or a number in `--abstain`. Classes abstain later, once they are settled."""

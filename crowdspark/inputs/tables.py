@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from crowdspark.contracts.tables import Column, Contract
 from crowdspark.engine.local import LocalEngine
 from crowdspark.errors import InputError
-from crowdspark.inputs.cells.numbers import as_numbers, as_vectors, decimal_mark, holds_vectors
+from crowdspark.inputs.cells.numbers import as_numbers, as_vectors, holds_vectors, settle_decimal
 from crowdspark.inputs.cells.tags import single_choice
 from crowdspark.inputs.cells.text import among, as_id, is_list, is_text
 from crowdspark.inputs.cells.times import as_times
@@ -144,8 +144,7 @@ def _fields(
         guessed = {name: _type_of_text(sample[found[name]]) for name in undecided}
         types |= {name: guess for name, guess in guessed.items() if types[name] == _AS_GIVEN}
         numeric = (name for name in undecided if types[name] in ("double", "long"))
-        marks = {decimal_mark(sample[found[name]]) for name in numeric} - {None}
-        decimal = marks.pop() if len(marks) == 1 else decimal
+        decimal = settle_decimal([sample[found[name]] for name in numeric], decimal, part.name)
     return {name: _Field(name, column, types[name], decimal) for name, column in found.items()}
 
 
@@ -178,6 +177,8 @@ def _type_of_text(sample: pa.Array) -> str:
     """A column is numeric if most of it is, so that a stray word is reported and not hidden."""
     if holds_vectors(sample.type, sample):
         return "array<double>"
+    if is_list(sample.type):
+        return _AS_GIVEN
     values = sample.filter(pc.invert(_is_empty(sample)))
     n_numbers = len(values) - as_numbers(values, "", ".").null_count
     return "double" if 2 * n_numbers > len(values) or not len(values) else _AS_GIVEN

@@ -33,6 +33,7 @@ class VoteMaker:
         is_vector: Under the kind `number`, whether a label is a list of numbers.
         abstain: Under the kind `number`, the keys of the answers that mean no answer.
         has_classes: Whether the classes are declared, so that stray answers cannot be too many.
+        is_export: Whether a blank answer is a skipped question, rather than a fault.
     """
 
     extract: Callable[[Rows], Rows]
@@ -44,6 +45,7 @@ class VoteMaker:
     tag_separator: str | None
     abstain: frozenset[str]
     has_classes: bool
+    is_export: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,7 +67,10 @@ class VoteMaker:
             label, label_faults = self._number_faults(rows["label"], label)
             made["label"] = label
             faults += label_faults
-        faults.append((reasons.MISSING_LABEL, _missing(label)))
+        if self.kind == "tags" and self.is_export:
+            made["label"] = label = label.fill_null(pa.scalar([], label.type))
+        blank = reasons.SKIPPED if self.is_export else reasons.MISSING_LABEL
+        faults.append((blank, _missing(label)))
         reason = _first_reason(rows, faults)
         made |= {"source": repeated(rows.source, len(rows)), "row": rows.numbers, "reason": reason}
         if self.kind == "number":
@@ -110,7 +115,14 @@ class VoteMaker:
             return finite(as_numbers(column, rows.source, self.decimal or "."))
         if name == "slice":
             return coded(column)
-        return self._label(column if is_list(column.type) else as_given(column), rows.source)
+        return self._gold(column if is_list(column.type) else as_given(column), rows.source)
+
+    def _gold(self, column: pa.Array, source: str) -> pa.Array:
+        """A test question that accepts several classes has no single true one."""
+        if self.kind == "class" and (self.tag_separator or is_list(column.type)):
+            is_single = pc.equal(pc.list_value_length(as_tags(column, self.tag_separator)), 1)
+            column = pc.if_else(is_single, column, pa.scalar(None, column.type))
+        return self._label(column, source)
 
 
 def _missing(column: pa.Array) -> pa.Array | None:

@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, thousands separators, percentages."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,11 +39,30 @@ def as_numbers(column: pa.Array, where: str, decimal: str | None = None) -> pa.A
     return _parse(distinct.dictionary, where, decimal).take(distinct.indices)
 
 
-def decimal_mark(column: pa.Array) -> str | None:
+def settle_decimal(samples: Sequence[pa.Array], usual: str | None, where: str) -> str | None:
+    """The decimal mark of a file, from samples of its numbers and what its dialect suggests."""
+    text = pa.concat_arrays([as_id(sample) for sample in samples] or [pa.array([], pa.string())])
+    if proven := _decimal_mark(text):
+        return proven
+    if usual != ",":
+        return usual
+    unsure = text.filter(pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}\.\d{3}$"))
+    if len(unsure):
+        raise _ambiguous(unsure[0].as_py(), where)
+    return "," if pc.any(pc.match_substring(text, ",")).as_py() else None
+
+
+def _ambiguous(value: str, where: str) -> InputError:
+    mark = "comma" if "," in value else "point"
+    return InputError(
+        f"In {where}, the {mark} in {value!r} could mark decimals or thousands.",
+        "Save the file with commas between cells, decimal points and no thousands separators.",
+    )
+
+
+def _decimal_mark(column: pa.Array) -> str | None:
     """The decimal mark that a column's values prove, if they prove just one."""
-    if not is_text(column.type):
-        return None
-    bare = _bare(as_id(column))
+    bare = _bare(column)
     point, comma = (pc.match_substring_regex(bare, form) for form in (_WITH_POINT, _WITH_COMMA))
     proves_point = pc.any(pc.and_not(point, comma)).as_py()
     proves_comma = pc.any(pc.and_not(comma, point)).as_py()
@@ -60,14 +81,11 @@ def _bare(text: pa.Array) -> pa.Array:
 def _parse(text: pa.Array, where: str, decimal: str | None) -> pa.Array:
     bare = _bare(text)
     point, comma = (pc.match_substring_regex(bare, form) for form in (_WITH_POINT, _WITH_COMMA))
-    decimal = decimal or decimal_mark(text)
+    decimal = decimal or _decimal_mark(text)
     if decimal is None:
         unsure = text.filter(pc.and_(pc.and_(point, comma), pc.match_substring(bare, ",")))
         if len(unsure):
-            raise InputError(
-                f"In {where}, the comma in {unsure[0].as_py()!r} could mark decimals or thousands.",
-                "Save the numbers with a decimal point and no thousands separator.",
-            )
+            raise _ambiguous(unsure[0].as_py(), where)
     if decimal != ",":
         comma = pc.and_not(comma, point)
     plain = pc.if_else(
@@ -80,9 +98,11 @@ def _parse(text: pa.Array, where: str, decimal: str | None) -> pa.Array:
 
 
 def holds_vectors(of: pa.DataType, sample: pa.Array | None) -> bool:
-    """Whether a column holds lists, or mostly text such as `[1, 2.5]`."""
-    if is_list(of) or sample is None or not is_text(of):
-        return is_list(of)
+    """Whether a column holds lists of numbers, or mostly text such as `[1, 2.5]`."""
+    if is_list(of):
+        return not is_text(of.value_type)
+    if sample is None or not is_text(of):
+        return False
     return (pc.mean(pc.starts_with(as_id(sample), "[")).as_py() or 0) > 0.5
 
 

@@ -52,7 +52,9 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, float | np.floating):
         if math.isnan(value):
             return None
-        return str(int(value) if value.is_integer() and abs(float(value)) < _LARGEST_WHOLE else value)
+        return str(
+            int(value) if value.is_integer() and abs(float(value)) < _LARGEST_WHOLE else value
+        )
     if isinstance(value, np.ndarray):
         return text_of(value.tolist())
     if isinstance(value, list | tuple | dict):

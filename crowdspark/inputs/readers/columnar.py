@@ -23,6 +23,7 @@ class ParquetReader:
     schema: pa.Schema
     group_rows: tuple[int, ...]
     group_bytes: tuple[int, ...]
+    first_row: int = 1
 
     @classmethod
     def inspect(cls, file: File) -> "ParquetReader":
@@ -80,6 +81,7 @@ class OrcReader:
     schema: pa.Schema
     n_stripes: int
     n_rows: int
+    first_row: int = 1
 
     @classmethod
     def inspect(cls, file: File) -> "OrcReader":

@@ -4,7 +4,8 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from crowdspark.errors import InputError
 from crowdspark.inputs.cells.text import CODED, SPACES, as_id, whole
 from crowdspark.inputs.columns import listed
 from crowdspark.inputs.limits import MAX_CELL_BYTES
+from crowdspark.inputs.readers import text_spans
 from crowdspark.inputs.readers.dialect import Dialect, dialect_of
 from crowdspark.inputs.readers.encoding import UTF8, decode, is_utf8, utf8_pieces
 from crowdspark.inputs.readers.files import File, Span
@@ -25,18 +27,12 @@ from crowdspark.inputs.readers.header import Heading, find_heading
 from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Hints, Rows, Selection
 from crowdspark.inputs.readers.quoting import BrokenQuoteError, Quoting
 
-SPAN_BYTES = 32 << 20
-BLOCK_BYTES = 16 << 20
 _SAMPLE_BYTES = 1 << 20
-_COMPRESSION_RATIO = 6
 
 
 @dataclass(frozen=True)
 class DelimitedReader:
-    """Spans are ranges of bytes, which each side moves on to the same start of a record.
-
-    `width` is the usual number of cells in a row, which may differ from the header's.
-    """
+    """`width` is the usual number of cells in a row, which may differ from the header's."""
 
     encoding: str
     dialect: Dialect
@@ -62,44 +58,49 @@ class DelimitedReader:
     def schema(self) -> pa.Schema:
         return text_schema(self.heading.names)
 
+    @property
+    def first_row(self) -> int:
+        return self.heading.n_rows_above + 1
+
     def spans(self, file: File, selection: Selection) -> Sequence[Span]:
-        size = file.info.size
-        if self.is_compressed or self.encoding != UTF8 or not self.dialect.is_standard:
-            return [Span(0, None, size * (_COMPRESSION_RATIO if self.is_compressed else 1))]
-        n_spans = size // SPAN_BYTES + 1
-        cuts = [size * i // n_spans for i in range(n_spans)]
-        return [Span(a, b, size // n_spans) for a, b in zip(cuts, [*cuts[1:], None], strict=True)]
+        can_split = self.encoding == UTF8 and self.dialect.is_standard
+        return text_spans.spans(file, self.is_compressed, can_split and not selection.needs_numbers)
 
     def read(self, file: File, span: Span, selection: Selection) -> Iterator[Rows]:
-        return self._read(file, span, selection, BLOCK_BYTES)
+        record_start = partial(Quoting(self.dialect.delimiter).record_start, size=file.info.size)
+        with file.open_unpacked() as stream:
+            try:
+                pieces = text_spans.pieces(stream, span, self.encoding, record_start)
+            except BrokenQuoteError as broken:
+                raise _unclosed(file.name, None, broken.text) from None
+            if self.dialect.is_standard:
+                yield from self._read_blocks(pieces, selection, file.name, not span.start)
+            else:
+                yield from self._read_in_python(pieces, selection, file.name, None)
 
     def sample(self, file: File, selection: Selection) -> Iterator[Rows]:
-        return self._read(file, Span(0, None, 0), selection, _SAMPLE_BYTES)
+        with file.open_unpacked() as stream:
+            pieces = utf8_pieces(stream, self.encoding, _SAMPLE_BYTES)
+            if self.dialect.is_standard:
+                yield from self._read_blocks(pieces, selection, file.name, is_start=True)
+            else:
+                yield from self._read_in_python(pieces, selection, file.name, SAMPLE_ROWS)
 
-    def _read(self, file: File, span: Span, selection: Selection, size: int) -> Iterator[Rows]:
-        quoting = Quoting(self.dialect.delimiter)
+    def _read_blocks(
+        self, pieces: Iterator[bytes], selection: Selection, source: str, is_start: bool
+    ) -> Iterator[Rows]:
         n_before = 0
         try:
-            with file.open_unpacked() as stream:
-                start = span.start and quoting.record_start(stream, span.start, file.info.size)
-                stop = span.stop and quoting.record_start(stream, span.stop, file.info.size)
-                if span.start or span.stop:
-                    stream.seek(start)
-                pieces = utf8_pieces(stream, self.encoding, size, stop and max(stop - start, 0))
-                if not self.dialect.is_standard:
-                    yield from self._read_in_python(pieces, selection, file.name, size)
-                    return
-                for block in quoting.blocks(pieces):
-                    block = block if is_utf8(block) else decode(block).encode()
-                    first_wanted = 1 if span.start else self.heading.n_rows_above + 1
-                    n_records, batches = self._parse(block, selection, file.name, n_before)
-                    for rows in batches:
-                        yield _placed(rows, first_wanted, is_numbered=not span.start)
-                    n_before += n_records
+            for block in Quoting(self.dialect.delimiter).blocks(pieces):
+                block = block if is_utf8(block) else decode(block).encode()
+                n_records, batches = self._parse(block, selection, source, n_before)
+                n_before += n_records
+                for rows in batches:
+                    yield _from_row(rows, self.first_row) if is_start else rows.unnumbered()
         except BrokenQuoteError as broken:
-            raise _unclosed(file.name, None if span.start else n_before + 1, broken.text) from None
+            raise _unclosed(source, n_before + 1 if is_start else None, broken.text) from None
         except csv.Error:
-            raise _too_long(file.name) from None
+            raise _too_long(source) from None
 
     def _parse(
         self, block: bytes, selection: Selection, source: str, n_before: int
@@ -165,7 +166,7 @@ class DelimitedReader:
         return table, refused
 
     def _read_in_python(
-        self, pieces: Iterator[bytes], selection: Selection, source: str, size: int
+        self, pieces: Iterator[bytes], selection: Selection, source: str, most_rows: int | None
     ) -> Iterator[Rows]:
         def numbered() -> Iterator[tuple[int, list[str]]]:
             number = 0
@@ -176,7 +177,6 @@ class DelimitedReader:
                 raise _unclosed(source, number + 1, b"") from None
 
         records = islice(numbered(), self.heading.n_rows_above, None)
-        most_rows = SAMPLE_ROWS if size == _SAMPLE_BYTES else None
         return grid_rows(records, self.heading.names, selection, source, most_rows)
 
 
@@ -190,11 +190,10 @@ def _lines(pieces: Iterator[bytes]) -> Iterator[str]:
     yield decode(rest)
 
 
-def _placed(rows: Rows, first_wanted: int, is_numbered: bool) -> Rows:
-    """Without the rows above the data, and without numbers that only count from a span's start."""
-    if len(rows) and rows.numbers[0].as_py() < first_wanted:
-        rows = rows.take(pc.indices_nonzero(pc.greater_equal(rows.numbers, first_wanted)))
-    return rows if is_numbered else replace(rows, numbers=pa.nulls(len(rows), pa.int64()))
+def _from_row(rows: Rows, first: int) -> Rows:
+    if len(rows) and rows.numbers[0].as_py() < first:
+        return rows.take(pc.indices_nonzero(pc.greater_equal(rows.numbers, first)))
+    return rows
 
 
 def _longest(column: pa.Array) -> int:

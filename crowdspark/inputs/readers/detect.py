@@ -1,6 +1,8 @@
 """Tells what kind of file something is from its content, and looks at its columns."""
 
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from crowdspark.errors import InputError
 from crowdspark.inputs.readers.columnar import OrcReader, ParquetReader
@@ -8,9 +10,12 @@ from crowdspark.inputs.readers.delimited import DelimitedReader
 from crowdspark.inputs.readers.encoding import decode, encoding_of, guess_warnings, utf8_pieces
 from crowdspark.inputs.readers.files import File, FileReader, codec_of
 from crowdspark.inputs.readers.header import HEAD_ROWS
+from crowdspark.inputs.readers.json_files import JsonReader, looks_like_json, with_shared_columns
+from crowdspark.inputs.readers.matrix import MatrixReader
 from crowdspark.inputs.readers.parts import Hints
+from crowdspark.inputs.readers.workbook import WorkbookReader
 
-FILE_TYPES = ("parquet", "orc", "csv", "tsv")
+FILE_TYPES = ("parquet", "orc", "csv", "tsv", "json", "jsonl", "xlsx", "npy")
 
 _HEAD_BYTES = 1 << 16
 _MOST_HEAD_PIECES = 32
@@ -32,7 +37,12 @@ def inspect(file: File, hints: Hints) -> Inspected | None:
         magic = stream.read(8)
     if not magic:
         return None
-    file_type = hints.file_type or _binary_type(magic, file.name)
+    file_type = hints.file_type or _binary_type(magic, file)
+    if file_type == "xlsx":
+        sheet = WorkbookReader.inspect(file, hints)
+        return Inspected(sheet, file_type, sheet.warnings) if sheet else None
+    if file_type == "npy":
+        return Inspected(MatrixReader.inspect(file), file_type)
     if file_type == "parquet":
         return Inspected(ParquetReader.inspect(file), file_type)
     if file_type == "orc":
@@ -40,7 +50,23 @@ def inspect(file: File, hints: Hints) -> Inspected | None:
     return _inspect_text(file, hints, is_compressed=codec_of(magic) is not None)
 
 
-def _binary_type(magic: bytes, name: str) -> str | None:
+def harmonised(inspected: Sequence[Inspected | None]) -> list[Inspected | None]:
+    """The files of one source, with what each JSON file alone could not know."""
+    readers = [each.reader for each in inspected if each and isinstance(each.reader, JsonReader)]
+    shared = iter(with_shared_columns(readers))
+    return [
+        replace(each, reader=next(shared)) if each and each.file_type == "json" else each
+        for each in inspected
+    ]
+
+
+def _binary_type(magic: bytes, file: File) -> str | None:
+    name = file.name
+    if magic.startswith(b"\x93NUMPY"):
+        return "npy"
+    if codec_of(magic) == "zip":
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            return "xlsx" if any(n.startswith("xl/") for n in archive.namelist()) else None
     if magic.startswith(b"PAR1") or name.lower().endswith(".parquet"):
         return "parquet"
     if magic.startswith(b"ORC") and (name.lower().endswith(".orc") or min(magic) < 9):
@@ -64,7 +90,11 @@ def _inspect_text(file: File, hints: Hints, is_compressed: bool) -> Inspected | 
             if max(head.count(b"\n"), head.count(b"\r")) > HEAD_ROWS:
                 break
     warnings = guess_warnings(head, file.name)
-    reader = DelimitedReader.inspect(decode(head), encoding, is_compressed, hints)
+    text = decode(head)
+    if hints.file_type in ("json", "jsonl") or (not hints.file_type and looks_like_json(text)):
+        records = JsonReader.inspect(file, text, encoding, is_compressed, hints)
+        return Inspected(records, "json", warnings) if records else None
+    reader = DelimitedReader.inspect(text, encoding, is_compressed, hints)
     if reader is None:
         return None
     return Inspected(reader, "csv", warnings, "," if reader.dialect.delimiter == ";" else None)

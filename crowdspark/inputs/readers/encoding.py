@@ -9,6 +9,8 @@ import pyarrow as pa
 from crowdspark.errors import InputError
 
 UTF8 = "utf-8"
+LENIENT = "crowdspark-cp1252"
+"""The error handler that reads any byte that is not UTF-8 as cp1252."""
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -26,7 +28,7 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
     return "".join(_CP1252[byte] for byte in error.object[error.start : error.end]), error.end
 
 
-codecs.register_error("crowdspark-cp1252", _as_cp1252)
+codecs.register_error(LENIENT, _as_cp1252)
 
 
 def encoding_of(head: bytes, name: str, declared: str | None) -> str:
@@ -34,7 +36,6 @@ def encoding_of(head: bytes, name: str, declared: str | None) -> str:
     encoding = next((encoding for mark, encoding in _MARKS if head.startswith(mark)), None)
     if encoding is None and declared:
         try:
-            "".encode(declared)
             "a".encode(declared)
         except LookupError:
             raise InputError(
@@ -88,7 +89,7 @@ def as_one_value(data: bytes) -> pa.Array:
 
 def decode(data: bytes) -> str:
     """UTF-8, in which any byte that is not valid is read as cp1252."""
-    return data.decode(UTF8, "crowdspark-cp1252")
+    return data.decode(UTF8, LENIENT)
 
 
 def guess_warnings(head: bytes, name: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from crowdspark.engine.dataset import Dataset, Engine
 from crowdspark.errors import InputError
 from crowdspark.inputs.cells.text import repeated
 from crowdspark.inputs.readers import files
-from crowdspark.inputs.readers.detect import inspect
+from crowdspark.inputs.readers.detect import harmonised, inspect
 from crowdspark.inputs.readers.files import File, FileReader, Span
 from crowdspark.inputs.readers.parts import Hints, Part, Reading, Rows, Selection, empty_rows
 from crowdspark.inputs.source import CHUNK_ROWS, Chunk
@@ -111,7 +111,7 @@ def scan_files(location: str, hints: Hints, spark: SparkSession | None) -> FileS
     root, infos = files.pin(storage, location, hints.flag)
     opened = [File(info, storage) for info in infos]
     with ThreadPoolExecutor(_REMOTE_THREADS if "://" in root else 1) as pool:
-        inspected = list(pool.map(partial(inspect, hints=hints), opened))
+        inspected = harmonised(list(pool.map(partial(inspect, hints=hints), opened)))
     members, parts, empty = [], [], []
     for file, found in zip(opened, inspected, strict=True):
         if found is None:
@@ -120,10 +120,18 @@ def scan_files(location: str, hints: Hints, spark: SparkSession | None) -> FileS
         constants = files.partition_values(root, file.info)
         constants = {k: v for k, v in constants.items() if k not in found.reader.schema.names}
         member = Member(file, found.file_type, found.reader, constants)
-        is_typed = found.file_type in ("parquet", "orc")
+        is_typed = found.file_type in ("parquet", "orc", "npy")
         members.append(member)
         parts.append(
-            Part(file.name, member.schema, is_typed, member.sample, found.warnings, found.decimal)
+            Part(
+                file.name,
+                member.schema,
+                is_typed,
+                member.sample,
+                found.warnings,
+                found.decimal,
+                found.reader.first_row,
+            )
         )
     if not parts:
         raise InputError(f"{empty[0]} is empty.", f"Give {hints.flag} a file with rows in it.")

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +21,9 @@ _CODECS = {
     b"BZh91AY": "bz2",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x04\x22\x4d\x18": "lz4",
+    b"PK\x03\x04": "zip",
 }
+_DAMAGE = (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error)
 _NOT_DATA = re.compile(r"^([._]|~\$|(readme|license)(\.\w+)?$|thumbs\.db$|desktop\.ini$)", re.I)
 _CREDENTIALS = re.compile(r"(?<=://)[^/@:]*:[^/]*@|(?<=\?)(?:[^=&/]+=[^&]*&?)+$")
 _WILDCARD = re.compile(r"[*?\[{]")
@@ -50,7 +54,7 @@ class File:
                     yield stream
         except MemoryError:
             raise
-        except (OSError, EOFError, UnicodeError, pa.ArrowException) as error:
+        except _DAMAGE as error:
             raise InputError(
                 f"{self.name} cannot be read: {str(error).strip().rstrip('.')[:300]}.",
                 "If it is cut off or damaged, copy or export it again.",
@@ -62,7 +66,23 @@ class File:
         with self.open() as stream:
             codec = codec_of(stream.read(8))
             stream.seek(0)
-            yield cast(BinaryIO, pa.CompressedInputStream(stream, codec)) if codec else stream
+            if codec == "zip":
+                with zipfile.ZipFile(stream) as archive:
+                    yield self._only_member(archive)
+            else:
+                yield cast(BinaryIO, pa.CompressedInputStream(stream, codec)) if codec else stream
+
+    def _only_member(self, archive: zipfile.ZipFile) -> BinaryIO:
+        names = [name for name in archive.namelist() if _is_data(name) and name[-1] != "/"]
+        if len(names) != 1:
+            raise InputError(
+                f"{self.name} is an archive of {len(names):,} files, and not an xlsx workbook.",
+                "Unpack it and give the folder, or save the table as xlsx or CSV.",
+            )
+        try:
+            return cast(BinaryIO, archive.open(names[0]))
+        except RuntimeError as error:  # It has a password, or an unknown compression.
+            raise OSError(str(error)) from None
 
     def check_unchanged(self) -> None:
         """Refuse a file that was rewritten after it was pinned."""
@@ -88,6 +108,10 @@ class FileReader(Protocol):
     @property
     def schema(self) -> pa.Schema:
         """The columns."""
+
+    @property
+    def first_row(self) -> int:
+        """The number of the first row below any titles and header."""
 
     def spans(self, file: File, selection: Selection) -> Sequence[Span]:
         """Shares that can be read side by side."""

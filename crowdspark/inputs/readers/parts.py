@@ -1,7 +1,7 @@
 """What all readers share. A source is scanned into parts, each with columns of its own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -46,6 +46,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def unnumbered(self) -> "Rows":
+        """The same rows, for when their numbers only count from the middle of a file."""
+        return replace(self, numbers=pa.nulls(len(self), pa.int64()))
+
     def take(self, indices: Any) -> "Rows":
         """Some of the rows."""
         ragged = None if self.ragged is None else self.ragged.take(indices)
@@ -54,10 +58,16 @@ class Rows:
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns to read. Those with few distinct values may come dictionary encoded."""
+    """The columns to read.
+
+    Attributes:
+        repetitive: Those with few distinct values, which may come dictionary encoded.
+        needs_numbers: Rows must have their numbers, even if a file can then not be split.
+    """
 
     columns: tuple[str, ...]
     repetitive: frozenset[str] = frozenset()
+    needs_numbers: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,7 @@ class Part:
         is_typed: Whether the types were declared by its writer, rather than all text.
         sample: Reads the first rows of some columns.
         decimal: The decimal mark that goes with the file's dialect, if one does.
+        first_row: The number of the first row below any titles and header.
     """
 
     name: str
@@ -104,6 +115,7 @@ class Part:
     sample: Callable[[Selection], Rows] = field(repr=False)
     warnings: tuple[str, ...] = ()
     decimal: str | None = None
+    first_row: int = 1
 
     @property
     def header(self) -> Header:

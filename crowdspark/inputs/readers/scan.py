@@ -13,6 +13,7 @@ from crowdspark.inputs.cells.text import texts_of
 from crowdspark.inputs.readers.file_scan import scan_files
 from crowdspark.inputs.readers.frames import FrameScan, scan_catalog
 from crowdspark.inputs.readers.header import unnamed
+from crowdspark.inputs.readers.matrix import table_from_matrix
 from crowdspark.inputs.readers.memory import MemoryScan, table_from_pandas
 from crowdspark.inputs.readers.parts import Hints, Scan
 from crowdspark.options.declare import TableSource
@@ -39,8 +40,7 @@ def scan(source: TableSource, hints: Hints, spark: SparkSession | None) -> Scan:
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pa.ChunkedArray):
         return MemoryScan(name, pa.table(source))
     if isinstance(source, np.ndarray) and source.ndim == 2:
-        columns = {unnamed(at): pa.array(v, from_pandas=True) for at, v in enumerate(source.T)}
-        return MemoryScan(name, pa.table(columns))
+        return MemoryScan(name, table_from_matrix(source))
     if hints.is_list and isinstance(source, list | tuple | set | frozenset | np.ndarray):
         return MemoryScan(name, pa.table({unnamed(0): texts_of(source)}))
     raise InputError(

@@ -1,0 +1,45 @@
+"""Appen's full report, also known from Figure Eight and CrowdFlower."""
+
+from crowdspark.inputs import reasons
+from crowdspark.inputs.cells.times import MONTH_FIRST
+from crowdspark.inputs.layouts.layout import Layout, Plan, elapsed, export_plan, flagged
+from crowdspark.inputs.layouts.questions import pick_question, varying
+from crowdspark.inputs.readers.parts import Part
+from crowdspark.options.reading import ReadOptions
+
+
+def _recognises(part: Part, options: ReadOptions) -> bool:
+    return {"_unit_id", "_worker_id"} <= {name.lower() for name in part.schema.names}
+
+
+def _plan(part: Part, options: ReadOptions) -> Plan:
+    header = part.header
+    item, started, created = map(header.get, ("_unit_id", "_started_at", "_created_at"))
+    own = [n for n in header.names if not (n.startswith("_") or n.endswith(("_gold", "_reason")))]
+    with_gold = [name for name in own if header.has(f"{name}_gold")]
+    questions = varying(part, item, own) if item and own and not options.label_column else own
+    if with_gold and questions == own:
+        questions = with_gold
+    question = pick_question(part, list(dict.fromkeys(with_gold + questions)), "", options)
+    order = options.date_order or MONTH_FIRST
+    roles = {
+        "item": item,
+        "annotator": header.get("_worker_id"),
+        "label": question,
+        "gold": header.get(f"{question}_gold"),
+        "time": created,
+        "seconds": elapsed(started, created, order),
+        "reason": flagged(header.get("_tainted"), dict.fromkeys(("true", "1"), reasons.TAINTED)),
+    }
+    return export_plan(
+        part,
+        options,
+        roles,
+        question,
+        is_inferred=not with_gold,
+        tag_separator="\n",
+        date_order=order,
+    )
+
+
+APPEN = Layout("appen", _recognises, _plan, ("_unit_id", "_worker_id", "_created_at"))

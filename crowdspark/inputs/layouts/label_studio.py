@@ -1,0 +1,120 @@
+"""Label Studio's JSON, which is flattened to the shape of its CSV and JSON-MIN exports."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.inputs import reasons
+from crowdspark.inputs.cells.tags import TAGS
+from crowdspark.inputs.cells.text import among, as_given, as_id, is_list, text_of
+from crowdspark.inputs.layouts.layout import Derived, Layout, Plan, export_plan
+from crowdspark.inputs.layouts.questions import objects, parsed, pick_question, prefixed, varying
+from crowdspark.inputs.readers.json_records import flattened
+from crowdspark.inputs.readers.parts import Part, Record, Rows
+from crowdspark.options.reading import ReadOptions
+
+_PREFIX = "result."
+_CONTROLS = ("choices", "taxonomy", "rating", "number")
+_KEPT = ("created_at", "lead_time", "was_cancelled", "ground_truth")
+_OWN = ("id", "annotator", "annotation_id", "updated_at", "agreement", *_KEPT)
+
+
+def _recognises_record(record: Record) -> bool:
+    annotations = objects(record.get("annotations") or record.get("completions"))
+    return any("result" in annotation for annotation in annotations)
+
+
+def _flatten(task: Record, source: str) -> Iterator[Record]:
+    data = flattened(next(iter(objects(task.get("data"))), {}))
+    shared = {f"data.{name}" if name in _OWN else name: value for name, value in data.items()}
+    for annotation in objects(task.get("annotations") or task.get("completions")) or [{}]:
+        author = annotation.get("completed_by")
+        row: dict[str, Any] = {
+            "id": task.get("id"),
+            "annotator": author.get("id") if isinstance(author, dict) else author,
+            "annotation_id": annotation.get("id"),
+            **{name: annotation.get(name) for name in _KEPT},
+        }
+        row["was_cancelled"] = row["was_cancelled"] or annotation.get("skipped")
+        for result in objects(annotation.get("result")):
+            if (choices := _choices(objects(result.get("value")))) is not None:
+                row.setdefault(f"{_PREFIX}{result.get('from_name')}", []).extend(choices)
+        yield shared | row
+
+
+def _choices(values: list[Record]) -> list[str | None] | None:
+    """What was chosen in a control's values, or None if it is of a kind that gives no label."""
+    given = [value[kind] for value in values for kind in _CONTROLS if kind in value]
+    entries = [entry for each in given for entry in (each if isinstance(each, list) else [each])]
+    paths = [" > ".join(map(str, e)) if isinstance(e, list) else text_of(e) for e in entries]
+    return paths if given else None
+
+
+def _recognises(part: Part, options: ReadOptions) -> bool:
+    header = part.header
+    return header.has("id", "annotator", "annotation_id") and not header.has("item")
+
+
+def _plan(part: Part, options: ReadOptions) -> Plan:
+    header = part.header
+    item, annotator = header.get("id"), header.get("annotator")
+    questions, prefix = prefixed(part, _PREFIX), _PREFIX
+    if not (questions or header.has("ground_truth", "was_cancelled")):
+        own = [name for name in header.names if name not in _OWN and name != options.item_column]
+        questions = varying(part, item, own) if item and own and not options.label_column else own
+        prefix = ""
+        own = [name for name in own if name.endswith(".choices")]
+        questions = list(dict.fromkeys(name.removesuffix(".choices") for name in questions + own))
+    question = pick_question(part, questions, prefix, options)
+    held = tuple(name for name in (question, f"{question}.choices") if name in header.names)
+    label = Derived(partial(_answers, held), held)
+    truth, cancelled = header.get("ground_truth"), header.get("was_cancelled")
+    marks = tuple(filter(None, (annotator, header.get("annotation_id"), cancelled)))
+    roles = {
+        "item": item,
+        "annotator": annotator,
+        "label": label,
+        "gold": Derived(partial(_gold, label, truth), (*held, truth)) if truth else None,
+        "time": header.get("created_at"),
+        "seconds": header.get("lead_time"),
+        "reason": Derived(partial(_reason, marks, cancelled), marks) if marks else None,
+    }
+    return export_plan(part, options, roles, question, is_inferred=not prefix)
+
+
+def _answers(columns: tuple[str, ...], rows: Rows) -> pa.Array:
+    """JSON-MIN holds one choice under the control's name, and several under `choices`."""
+    return pc.coalesce(*(_as_choices(rows[column]) for column in columns))
+
+
+def _as_choices(column: pa.Array) -> pa.Array:
+    if is_list(column.type):
+        return column.cast(TAGS)
+    distinct = as_given(column).dictionary_encode()
+    cells = (parsed(cell) for cell in distinct.dictionary.to_pylist())
+    return pa.array([_cell_choices(cell) for cell in cells], TAGS).take(distinct.indices)
+
+
+def _cell_choices(cell: Any) -> list[str | None]:
+    return _choices(objects(cell)) or _choices([{"choices": cell}]) or []
+
+
+def _gold(label: Derived, truth: str, rows: Rows) -> pa.Array:
+    return pc.if_else(among(rows[truth], "true"), label.make(rows), pa.scalar(None, TAGS))
+
+
+def _reason(marks: tuple[str, ...], cancelled: str | None, rows: Rows) -> pa.Array:
+    """A task that nobody has annotated is exported with all of these cells empty."""
+    is_untouched = pc.coalesce(*(as_id(rows[mark]) for mark in marks)).is_null()
+    reason = pc.if_else(is_untouched, reasons.SKIPPED, pa.scalar(None, pa.string()))
+    if cancelled is None:
+        return reason
+    return pc.if_else(among(rows[cancelled], "true"), reasons.CANCELLED, reason)
+
+
+LABEL_STUDIO = Layout(
+    "label-studio", _recognises, _plan, ("annotation_id", "lead_time"), _recognises_record, _flatten
+)

@@ -1,0 +1,87 @@
+"""Amazon Mechanical Turk's batch results."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdspark.inputs import reasons
+from crowdspark.inputs.cells.tags import TAGS
+from crowdspark.inputs.cells.text import among, as_id
+from crowdspark.inputs.columns import Header
+from crowdspark.inputs.layouts.layout import Derived, Getter, Layout, Plan, export_plan, flagged
+from crowdspark.inputs.layouts.questions import form_answers, pick_question, prefixed
+from crowdspark.inputs.readers.parts import Part, Rows, Selection
+from crowdspark.options.reading import ReadOptions
+
+_PREFIX = "Answer."
+
+
+def _recognises(part: Part, options: ReadOptions) -> bool:
+    return part.header.has("HITId", "WorkerId") and bool(prefixed(part, _PREFIX))
+
+
+def _plan(part: Part, options: ReadOptions) -> Plan:
+    header, questions = part.header, _questions(part)
+    question = pick_question(part, list(questions), _PREFIX, options)
+    roles = {
+        "item": header.get("HITId"),
+        "annotator": header.get("WorkerId"),
+        "label": questions.get(question, question),
+        "time": header.get("SubmitTime"),
+        "seconds": header.get("WorkTimeInSeconds"),
+        "reason": flagged(header.get("AssignmentStatus"), {"rejected": reasons.REJECTED}),
+    }
+    return export_plan(part, options, roles, question, tag_separator="|")
+
+
+def _questions(part: Part) -> dict[str, Getter]:
+    """A question is a column, a group of true-or-false columns, or a key of `taskAnswers`."""
+    columns = prefixed(part, _PREFIX)
+    if not columns:
+        return {}
+    sample = part.sample(Selection(tuple(columns)))
+    form = Header(part.name, columns).get("Answer.taskAnswers")
+    questions: dict[str, Getter] = {}
+    groups = defaultdict(list)
+    for column in columns:
+        if column == form:
+            names = (n for cell in sample[form].to_pylist() for n in form_answers(cell, _PREFIX))
+            questions |= {name: Derived(partial(_from_form, form, name), (form,)) for name in names}
+        elif _is_tick_box(sample[column]):
+            groups[".".join(column.split(".")[: 2 if column.count(".") > 1 else 1])].append(column)
+        else:
+            questions[column] = column
+    for name, boxes in groups.items():
+        if len(boxes) > 1 and ("." in name or _ticks(boxes, sample).sum(axis=1).max() == 1):
+            choices = {box: box[len(name) + 1 :] for box in boxes}
+            questions[name] = Derived(partial(_ticked, choices), tuple(boxes))
+        else:
+            questions |= {box: box for box in boxes}
+    return questions
+
+
+def _is_tick_box(column: pa.Array) -> bool:
+    return bool(pc.all(among(as_id(column).drop_null(), "true", "false")).as_py())
+
+
+def _ticks(boxes: Sequence[str], rows: Rows) -> NDArray[np.bool_]:
+    return np.column_stack([among(rows[box], "true").to_numpy(False) for box in boxes])
+
+
+def _ticked(choices: Mapping[str, str], rows: Rows) -> pa.Array:
+    ticks = _ticks(list(choices), rows)
+    offsets = np.concatenate([[0], np.cumsum(ticks.sum(axis=1))]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, pa.array(choices.values()).take(ticks.nonzero()[1]))
+
+
+def _from_form(column: str, question: str, rows: Rows) -> pa.Array:
+    forms = rows[column].to_pylist()
+    return pa.array([form_answers(form, _PREFIX).get(question) for form in forms], TAGS)
+
+
+MTURK = Layout("mturk", _recognises, _plan, ("HITId", "WorkerId", "AssignmentStatus"))

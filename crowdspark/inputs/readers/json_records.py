@@ -1,0 +1,95 @@
+"""The records in the usual shapes of JSON, and a table made of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.inputs.cells.numbers import VECTOR
+from crowdspark.inputs.cells.tags import TAGS
+from crowdspark.inputs.cells.text import texts_of
+from crowdspark.inputs.readers.header import unnamed
+from crowdspark.inputs.readers.parts import Record
+
+
+def as_record(value: Any) -> Record:
+    """An object as it is. A list or a lone value becomes a row of unnamed columns."""
+    if isinstance(value, dict):
+        return value
+    cells = value if isinstance(value, list) else [] if value is None else [value]
+    return {unnamed(at): cell for at, cell in enumerate(cells)}
+
+
+def unwrapped(document: Any) -> list[Any] | None:
+    """The records inside a document such as `{"rows": [...]}`, or one that pandas wrote."""
+    if not isinstance(document, dict) or not document:
+        return None
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names = [str(name) for name in document["columns"]]
+        rows = (as_record(row).values() for row in document["data"])
+        return [dict(zip(names, row, strict=False)) for row in rows]
+    values = list(document.values())
+    nested = [v for v in values if v and isinstance(v, list) and isinstance(v[0], dict)]
+    if len(nested) == 1:
+        return nested[0]
+    if all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if len(values) > 1 and all(isinstance(v, dict) for v in values):
+        if all(key.isdigit() for key in document):
+            return values
+        if all(key.isdigit() for v in values for key in v):
+            keys = dict.fromkeys(key for v in values for key in v)
+            return [{name: v.get(key) for name, v in document.items()} for key in keys]
+    return None
+
+
+def flattened(record: Record, prefix: str = "") -> dict[str, Any]:
+    """A record whose nested objects have become columns such as `worker.id`."""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def plain_rows(record: Record, source: str) -> Iterator[Record]:
+    """One row for a record, unless it is empty."""
+    if record:
+        yield flattened(record)
+
+
+def schema_of(rows: Iterable[Record]) -> pa.Schema:
+    """Text columns, but for those that hold lists of numbers or of other plain values."""
+    types: dict[str, pa.DataType] = {}
+    text = pa.string()
+    for row in rows:
+        for name, value in row.items():
+            known = types.setdefault(name, text)
+            if type(value) is list and known is not TAGS:
+                kinds = set(map(type, value))
+                if kinds and kinds <= {int, float, type(None)}:
+                    types[name] = VECTOR
+                elif not kinds & {list, dict} and (kinds or known is text):
+                    types[name] = TAGS
+    return pa.schema([(name.encode(errors="replace").decode(), of) for name, of in types.items()])
+
+
+def column_of(values: Sequence[Any], of: pa.DataType) -> pa.Array:
+    """Values in a type that `schema_of` gave, which later records need not have kept to."""
+    if of == pa.string():
+        return texts_of(values)
+    lists = [v if v is None or isinstance(v, list) else [v] for v in values]
+    if of == VECTOR:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(lists, VECTOR)
+    lengths = pa.array([0, *(len(v or ()) for v in lists)], pa.int32())
+    return pa.ListArray.from_arrays(
+        pc.cumulative_sum(lengths),
+        texts_of(cell for cells in lists for cell in cells or ()),
+        TAGS,
+        mask=pa.array([v is None for v in lists], pa.bool_()),
+    )
