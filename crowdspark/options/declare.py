@@ -76,6 +76,12 @@ def changed(settings: Any, group: type) -> list[str]:
     ]
 
 
+def narrow(settings: Any, group: type[S]) -> S:
+    """Only the fields of `group`. Whole settings may hold DataFrames, which cannot be shipped."""
+    fields = dataclasses.fields(group)  # type: ignore[arg-type]
+    return group(**{field.name: getattr(settings, field.name) for field in fields})
+
+
 def _parse(flag: str, declared: Option, value: Any) -> Any:
     try:
         return declared.parse(value)

@@ -1,0 +1,1 @@
+"""Packed labels: the only form of the data that a model sees."""

@@ -1,0 +1,12 @@
+"""Names for the kinds of NumPy array in use. Docstrings give the shapes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Hashes: TypeAlias = NDArray[np.uint64]
+Array: TypeAlias = NDArray[Any]

@@ -1,0 +1,164 @@
+"""A confusion matrix for each annotator (Dawid and Skene 1979), by maximum a posteriori EM.
+
+An item's true class z is drawn from the class prior. Each annotator j then answers from row z of
+their matrix C_j, independently of the others:
+
+    q_i(k)    ~ prior_k * prod_j C_j[k, y_ij]
+    C_j[k, l] ~ imagined labels + sum of q_i(k) over the items where j answered l
+
+With two classes this is the two-coin model (Raykar et al. 2010): the diagonal holds specificity and
+sensitivity, and each row's Dirichlet prior is a Beta prior.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
+from crowdspark.models.loop import Statistics, iterate
+from crowdspark.models.passes import Passes
+from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
+from crowdspark.models.priors import Priors, normalise
+from crowdspark.models.problem import Problem
+
+
+def log_likelihood(block: Block, log_confusion: Floats) -> Floats:
+    """(n, K) the log probability of each item's labels under each true class.
+
+    `log_confusion` is (A, K, K) for the block's annotators, true class before given class. There
+    may be more true classes than given ones.
+    """
+    n_annotators, n_true, n_given = log_confusion.shape
+    table = log_confusion.transpose(0, 2, 1).reshape(n_annotators * n_given, n_true)
+    sums: Floats = block.votes(n_given) @ table
+    return sums
+
+
+def confusion_counts(block: Block, probabilities: Floats, n_given: int) -> Floats:
+    """(A, K, K) the expected labels of each annotator, by true class and given class."""
+    counts: Floats = block.votes(n_given).T @ probabilities
+    shape = (len(block.annotators), n_given, probabilities.shape[1])
+    return counts.reshape(shape).transpose(0, 2, 1)
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """The M-step's result for some annotators."""
+
+    log_confusion: Floats
+    """(A, K, K)"""
+    row_totals: Floats
+    """(A, K) the expected and imagined labels behind each row."""
+    right: Floats
+    """(A,) the parameters of a Beta distribution of the annotator's accuracy."""
+    wrong: Floats
+    log_prior: Floats
+    """(A,) the log density of each matrix under its prior, up to a constant."""
+
+
+def solve_matrices(annotators: Ints, counts: Floats, priors: Priors) -> Matrices:
+    """The most probable confusion matrices, given (A, K, K) expected counts."""
+    imagined = priors.dirichlet(annotators, counts.shape[1])
+    total = counts + imagined
+    log_confusion = safe_log(normalise(total))
+    right, wrong = priors.beta(annotators)
+    correct = np.einsum("akk->a", counts)
+    return Matrices(
+        log_confusion=log_confusion,
+        row_totals=np.einsum("akl->ak", total),
+        right=right + correct,
+        wrong=wrong + np.maximum(np.einsum("akl->a", counts) - correct, 0),
+        log_prior=np.einsum("akl,akl->a", imagined, log_confusion),
+    )
+
+
+@dataclass(frozen=True)
+class Confusions:
+    """The parameters, which are also the fitted model."""
+
+    matrices: Matrices
+    class_prior: Floats
+
+    def expect(self, block: Block) -> tuple[Floats, float]:
+        """(n, K) class probabilities, and the block's log evidence."""
+        evidence = log_likelihood(block, self.matrices.log_confusion[block.annotators])
+        return bayes(block, evidence, safe_log(self.class_prior))
+
+    def posterior(self, block: Block) -> Posterior:
+        return Posterior(self.expect(block)[0])
+
+    def quality(self) -> Quality:
+        return Quality(self.matrices.right, self.matrices.wrong)
+
+    def confusion(self, annotators: Ints) -> Floats:
+        return normalise(np.exp(self.matrices.log_confusion[annotators]))
+
+    def stored(self) -> Stored:
+        return Stored("dawid-skene", vars(self.matrices), {"class_prior": self.class_prior})
+
+
+@dataclass(frozen=True)
+class DawidSkene:
+    """The steps of the fit. Statistics are confusion counts and, in total, class counts."""
+
+    n_classes: int
+    priors: Priors
+    name: str = "dawid-skene"
+
+    @property
+    def width(self) -> int:
+        return self.n_classes**2
+
+    def e_step(self, block: Block, parameters: Confusions | None) -> Statistics[Floats, Floats]:
+        probabilities, log_evidence = (
+            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
+        )
+        return Statistics(
+            confusion_counts(block, probabilities, self.n_classes),
+            class_counts(block, probabilities),
+            log_evidence,
+        )
+
+    def solve(self, annotators: Ints, rows: Floats, totals: Floats) -> Matrices:
+        return solve_matrices(annotators, rows, self.priors)
+
+    def m_step(self, solved: Matrices, totals: Floats, previous: Confusions | None) -> Confusions:
+        return Confusions(solved, self.priors.class_shares(totals))
+
+    def log_prior(self, parameters: Confusions) -> float:
+        of_classes = self.priors.log_class_density(safe_log(parameters.class_prior))
+        return float(parameters.matrices.log_prior.sum()) + of_classes
+
+
+def _fit(passes: Passes, problem: Problem) -> Fit:
+    state = iterate(DawidSkene(problem.n_classes, problem.priors), passes, problem)
+    return Fit(state.parameters, state.trace)
+
+
+def restore_confusions(stored: Stored) -> Confusions:
+    """The inverse of `Confusions.stored`."""
+    return Confusions(Matrices(**stored.by_annotator), stored.shared["class_prior"])
+
+
+DAWID_SKENE = ModelSpec(
+    name="dawid-skene",
+    tasks=("categorical", "ordinal"),
+    options=frozenset(
+        {
+            "smoothing",
+            "prior_accuracy",
+            "prior_sensitivity",
+            "prior_specificity",
+            "annotator_priors",
+            "class_prior",
+            "item_priors",
+        }
+    ),
+    width=lambda shape: shape.n_classes**2,
+    fit=_fit,
+    restore=restore_confusions,
+)
+
+TWO_COIN = replace(DAWID_SKENE, name="two-coin", most_classes=2, restore=None)

@@ -1,0 +1,28 @@
+"""From class probabilities to one label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Bools, Floats, Ints
+from crowdspark.models.posterior import row_max
+
+TIE = 1e-9
+"""Classes this close are tied, so that rounding, which depends on partitioning, picks no label."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Every array is (n,)."""
+
+    label: Ints
+    confidence: Floats
+    is_tied: Bools
+
+
+def decide(probabilities: Floats) -> Decision:
+    """The most probable class of each row. Of tied classes, the first wins."""
+    is_best = probabilities >= (row_max(probabilities) - TIE)[:, None]
+    label = is_best.argmax(axis=1)
+    confidence = probabilities[np.arange(len(label)), label]
+    return Decision(label, confidence, is_tied=np.einsum("nk->n", is_best, dtype=np.int32) > 1)

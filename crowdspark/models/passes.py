@@ -1,0 +1,72 @@
+"""What an engine does for a model: map a pure function over the blocks, and sum the results.
+
+Results are trees (see `blocks/trees.py`). Blank blocks are left out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from crowdspark.blocks.arrays import Ints
+from crowdspark.blocks.block import Block
+
+T = TypeVar("T")
+Rows = TypeVar("Rows")
+Totals = TypeVar("Totals")
+Solved = TypeVar("Solved")
+Parameters = TypeVar("Parameters")
+
+
+@dataclass(frozen=True)
+class Trace:
+    """How a fit went."""
+
+    objective: tuple[float, ...] = ()
+    """Its value at the start of each iteration."""
+    converged: bool = False
+
+    @property
+    def iterations(self) -> int:
+        return len(self.objective)
+
+
+@dataclass(frozen=True)
+class State(Generic[Parameters]):
+    """A fit between two iterations."""
+
+    parameters: Parameters
+    trace: Trace = Trace()
+
+
+class Monitor(Protocol):
+    """Watches fits, to show progress or to keep checkpoints."""
+
+    def begin(self, name: str, state: State[Parameters]) -> State[Parameters]:
+        """A fit is about to iterate. Return its state, or a later one to carry on from."""
+
+    def step(self, name: str, state: State[Any]) -> None:
+        """An iteration has ended."""
+
+
+class Passes(Protocol):
+    """A model's only way to the data."""
+
+    @property
+    def monitor(self) -> Monitor: ...
+
+    def sum(self, function: Callable[[Block], T]) -> T:
+        """The sum of a function over the blocks."""
+
+    def by_annotator(
+        self,
+        function: Callable[[Block], tuple[Rows, Totals]],
+        solve: Callable[[Ints, Rows, Totals], Solved],
+        width: int,
+    ) -> tuple[Solved, Totals]:
+        """Sum statistics for each annotator, and solve each annotator where the sums land.
+
+        `function` gives arrays with a row for each of `block.annotators`, about `width` numbers in
+        all for each, and totals that belong to nobody. `solve` gets a range of annotators, their
+        summed rows (zero for one with no labels) and the summed totals, and gives arrays with a row
+        for each. The result has a row for each of the run's annotators.
+        """

@@ -1,0 +1,68 @@
+"""What is believed before any label is seen.
+
+A prior on an annotator is a number of imagined labels (its strength) and the share of them that
+were right. That is a Beta prior on an accuracy, and a Dirichlet prior on each confusion row.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats, Ints
+
+DEFAULT_ACCURACY = 0.7
+DEFAULT_STRENGTH = 2.0
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The priors of one run."""
+
+    accuracy: Floats
+    """(M, 2) each annotator's expected accuracy by true class when there are two classes, else
+    (M, 1)."""
+    strength: Floats
+    """(M,) how many labels that expectation is worth."""
+    class_prior: Floats | None = None
+    """(K,) the class shares, if they are known and so not to be estimated."""
+    class_strength: float = 1.0
+    """Imagined items of each class, behind an estimated class prior."""
+
+    def beta(self, annotators: Ints | slice) -> tuple[Floats, Floats]:
+        """(A,) imagined right labels, and (A,) imagined wrong ones."""
+        strength = self.strength[annotators]
+        right = strength * self.accuracy[annotators].mean(axis=1)
+        return right, strength - right
+
+    def dirichlet(self, annotators: Ints | slice, n_classes: int) -> Floats:
+        """(A, K, K) imagined labels by true class and given class."""
+        rows = even_errors(self.accuracy[annotators], n_classes)
+        return rows * self.strength[annotators, None, None]
+
+    def class_shares(self, class_counts: Floats) -> Floats:
+        """(K,) the class prior, given the expected number of items in each class."""
+        if self.class_prior is not None:
+            return self.class_prior
+        return normalise(class_counts + self.class_strength)
+
+    def log_class_density(self, log_class_prior: Floats) -> float:
+        """What an estimated class prior adds to the objective."""
+        if self.class_prior is not None:
+            return 0.0
+        return self.class_strength * float(log_class_prior.sum())
+
+
+def even_errors(accuracy: Floats, n_classes: int) -> Floats:
+    """(A, K, K) confusion matrices from (A, 1) or (A, K) accuracies, errors spread evenly."""
+    if n_classes == 1:
+        return np.ones((len(accuracy), 1, 1))
+    right = accuracy[:, :, None]
+    return np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / (n_classes - 1))
+
+
+def normalise(counts: Floats) -> Floats:
+    """Scale the last axis to sum to 1. A row with no counts becomes uniform."""
+    totals = (counts @ np.ones(counts.shape[-1]))[..., None]
+    uniform = np.full_like(counts, 1 / counts.shape[-1])
+    shares: Floats = np.divide(counts, totals, out=uniform, where=totals > 0)
+    return shares

@@ -1,0 +1,36 @@
+"""Options that say where a command runs and where its result goes."""
+
+from dataclasses import dataclass
+
+from crowdspark.options.declare import choice, integer, option, switch, text
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineOptions:
+    """Where it runs"""
+
+    engine: str | None = option(
+        "spark (the default), or local to run in this process with no JVM",
+        choice("spark", "local"),
+        metavar="spark|local",
+    )
+    partitions: int | None = option(
+        "how many parts the items are split into (default: from the size of the input)",
+        integer(1),
+        metavar="N",
+    )
+    annotator_partitions: int | None = option(
+        "how many parts the M-step is split into (default: from the size of the model)",
+        integer(1),
+        metavar="N",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    """Where the result goes"""
+
+    output: str | None = option("the folder or URI to write", text, metavar="DIR")
+    overwrite: bool = option(
+        "replace an earlier run there, once the new one is whole", switch, default=False
+    )

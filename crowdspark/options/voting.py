@@ -1,0 +1,33 @@
+"""Options that say which votes count, and what is known besides them."""
+
+from dataclasses import dataclass
+
+from crowdspark.options.declare import TableSource, choice, option, source, text
+from crowdspark.options.reading import ReadOptions
+
+TASKS = ("categorical", "ordinal", "continuous", "multilabel")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoteOptions(ReadOptions):
+    """Which votes count"""
+
+    task: str = option(
+        "the kind of label", choice(*TASKS), default="categorical", metavar="|".join(TASKS)
+    )
+    positive_class: str | None = option(
+        "of two classes, the one that sensitivity refers to (default: the last)",
+        text,
+        metavar="CLASS",
+    )
+    repeats: str = option(
+        "when an annotator labels an item again: share one vote over their distinct answers, "
+        "count all of them, keep the latest, or stop with an error",
+        choice("share", "all", "latest", "error"),
+        default="share",
+        metavar="share|all|latest|error",
+    )
+    exclude_annotators: TableSource = option(
+        "a table of annotators whose votes are dropped", source, metavar="SRC"
+    )
+    gold: TableSource = option("a table of known true labels: item, label", source, metavar="SRC")
