@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -66,14 +66,3 @@ class Engine(Protocol):
 
     def from_spark(self, frame: DataFrame) -> Dataset[pa.Table]:
         """A DataFrame's rows as Arrow tables."""
-
-
-class Runtime(Protocol):
-    """What a command was given to run on, before it knows how large its input is."""
-
-    @property
-    def spark(self) -> SparkSession | None:
-        """The session, or None with `--engine local`."""
-
-    def engine_for(self, n_bytes: int | None) -> Engine:
-        """The engine for an input of about this size in memory; None stands for unknown."""

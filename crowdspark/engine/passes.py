@@ -1,0 +1,160 @@
+"""Passes over a dataset of blocks, with the M-step partitioned by annotator."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Array, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.engine.dataset import Dataset
+from crowdspark.errors import CrowdsparkError
+from crowdspark.models.passes import Monitor, Rows, Solved, Totals
+
+T = TypeVar("T")
+
+_SHARD_BYTES = 64 * 2**20
+"""The most statistics that one place should merge."""
+
+
+@dataclass(frozen=True)
+class _Partial:
+    """Statistics of some annotators from some blocks."""
+
+    annotators: Ints
+    rows: Any
+    totals: Any
+    n_labels: int
+
+
+class BlockPasses:
+    """Runs passes, and checks that each one saw every label."""
+
+    def __init__(
+        self,
+        blocks: Dataset[Block],
+        n_labels: int,
+        n_annotators: int,
+        monitor: Monitor,
+        parallelism: int,
+        annotator_partitions: int | None = None,
+    ) -> None:
+        self.blocks = blocks.map_partitions(lambda part: (b for b in part if not b.is_blank))
+        self.monitor = monitor
+        self.n_passes = 0
+        self.most_shards = 1
+        self._n_labels = n_labels
+        self._n_annotators = n_annotators
+        self._parallelism = parallelism
+        self._annotator_partitions = annotator_partitions
+
+    def sum(self, function: Callable[[Block], T]) -> T:
+        total, n_labels = sum_of(self.blocks.map(lambda block: (function(block), block.n_labels)))
+        self._check(n_labels)
+        return total
+
+    def by_annotator(
+        self,
+        function: Callable[[Block], tuple[Rows, Totals]],
+        solve: Callable[[Ints, Rows, Totals], Solved],
+        width: int,
+    ) -> tuple[Solved, Totals]:
+        bounds = self.shard_bounds(width)
+        partials = self.blocks.map_partitions(partial(_sum_partition, function, bounds))
+        solve_shard = partial(_solve_shard, solve, bounds)
+        if len(bounds) == 2:
+            shards = [solve_shard((0, [part for _, part in partials.collect()]))]
+        else:
+            shards = partials.group(len(bounds) - 1).map(solve_shard).collect()
+            shards.sort(key=lambda shard: int(shard.annotators[0]))
+        self._check(shards[0].n_labels)
+        self.most_shards = max(self.most_shards, len(shards))
+        return trees.concatenate([shard.rows for shard in shards]), shards[0].totals
+
+    def shard_bounds(self, width: int) -> Ints:
+        """Where each shard's annotators start, and where the last shard's end."""
+        traffic = 8 * width * self._n_annotators * self._parallelism
+        n_shards = self._annotator_partitions or math.ceil(traffic / _SHARD_BYTES)
+        n_shards = max(1, min(n_shards, self._n_annotators))
+        return np.arange(n_shards + 1) * self._n_annotators // n_shards
+
+    def _check(self, n_labels: int) -> None:
+        self.n_passes += 1
+        if n_labels != self._n_labels:
+            raise CrowdsparkError(
+                f"The input changed during the run: {self._n_labels:,} labels were packed, "
+                f"and a later pass saw {n_labels:,}.",
+                "Run again on input that is not being written to.",
+            )
+
+
+def sum_of(dataset: Dataset[T]) -> T:
+    """The sum of a dataset of trees, of which there is at least one."""
+    return reduce(trees.add, dataset.map_partitions(_sum_records).collect())
+
+
+def _sum_records(records: Iterator[T]) -> Iterator[T]:
+    for first in records:
+        yield reduce(trees.add, records, first)
+
+
+def _sum_partition(
+    function: Callable[[Block], tuple[Any, Any]], bounds: Ints, blocks: Iterator[Block]
+) -> Iterator[tuple[int, _Partial]]:
+    """Every shard gets the totals, and the rows of its annotators that appear in these blocks."""
+    partials = (_Partial(block.annotators, *function(block), block.n_labels) for block in blocks)
+    merged = _merge(partials, 0, bounds[-1])
+    if merged is None:
+        return
+    cuts = np.searchsorted(merged.annotators, bounds)
+    for shard, (start, stop) in enumerate(pairwise(cuts)):
+        annotators = merged.annotators[start:stop]
+        rows = trees.take(merged.rows, annotators)
+        yield shard, _Partial(annotators, rows, merged.totals, merged.n_labels)
+
+
+def _solve_shard(
+    solve: Callable[[Ints, Any, Any], Any], bounds: Ints, shard: tuple[int, list[_Partial]]
+) -> _Partial:
+    index, partials = shard
+    merged = _merge(partials, bounds[index], bounds[index + 1])
+    assert merged is not None
+    annotators = np.arange(bounds[index], bounds[index + 1])
+    solved = solve(annotators, merged.rows, merged.totals)
+    return _Partial(annotators, solved, merged.totals, merged.n_labels)
+
+
+def _merge(partials: Iterable[_Partial], start: int, stop: int) -> _Partial | None:
+    """Sum into a row for every annotator of a range, and list the ones that were seen."""
+    seen = np.zeros(stop - start, bool)
+    rows: Any = None
+    totals: Any = None
+    n_labels = n_merged = 0
+    for part in partials:
+        if n_merged == 0:
+            rows = trees.map_leaves(partial(_zeros, len(seen)), part.rows)
+        positions = part.annotators - start
+        trees.map_leaves(partial(_add_rows, positions), rows, part.rows)
+        seen[positions] = True
+        totals = trees.add(totals, part.totals) if n_merged else part.totals
+        n_labels += part.n_labels
+        n_merged += 1
+    return _Partial(start + np.flatnonzero(seen), rows, totals, n_labels) if n_merged else None
+
+
+def _zeros(n_rows: int, like: Array) -> Array:
+    return np.zeros((n_rows, *like.shape[1:]), like.dtype)
+
+
+def _add_rows(positions: Ints, total: Array, rows: Array) -> None:
+    if len(positions) == len(total):
+        total += rows
+    else:
+        total[positions] += rows

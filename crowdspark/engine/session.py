@@ -1,0 +1,67 @@
+"""Finding the caller's Spark session, or starting a local one sized to the machine."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from crowdspark.engine.local import core_count
+from crowdspark.errors import InputError
+
+_GIB = 2**30
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+
+
+def current_session() -> SparkSession | None:
+    """The session that the calling program has already started, if any."""
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
+
+
+def start_session() -> SparkSession:
+    """Start a session. Under spark-submit or Spark Connect, every setting is the caller's."""
+    builder = SparkSession.builder
+    if {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "PYSPARK_SUBMIT_ARGS"} & os.environ.keys():
+        return builder.getOrCreate()
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise InputError(
+            "Spark needs Java 17 or later, and none was found on PATH or in JAVA_HOME.",
+            "Install Java, or use --engine local, which needs none.",
+        )
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    for key, value in _local_settings().items():
+        builder = builder.config(key, value)
+    spark = builder.appName("crowdspark").master(f"local[{core_count()}]").getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    return spark
+
+
+def _local_settings() -> dict[str, str]:
+    logging = (Path(__file__).parent / "log4j2.properties").as_uri()
+    return {
+        "spark.driver.memory": f"{_heap_gib()}g",
+        "spark.driver.maxResultSize": "0",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} -XX:+UseParallelGC",
+        "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        # Partition counts are chosen from the data already, so adaptive planning only adds jobs.
+        "spark.sql.adaptive.enabled": "false",
+    }
+
+
+def _heap_gib() -> int:
+    """A quarter of the memory: the Python workers need the larger share."""
+    if not hasattr(os, "sysconf"):
+        return 2
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if _CONTAINER_MEMORY.exists() and (limit := _CONTAINER_MEMORY.read_text().strip()).isdigit():
+        memory = min(memory, int(limit))
+    return max(1, memory // (4 * _GIB))
