@@ -1,0 +1,188 @@
+"""From a bucket to blocks.
+
+The blocks depend only on what the bucket holds, never on the order in which its rows arrived, so a
+block that is rebuilt after a lost executor is the same block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Floats, Hashes, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.hashing import hash_text
+from crowdspark.errors import InputError
+from crowdspark.packing import repeats
+from crowdspark.packing.ballots import NO_VOTES, Ballots, sort_out
+from crowdspark.packing.buckets import VOTES, Bucket
+from crowdspark.packing.columns import as_array, as_dictionary, narrowest, positions_in
+from crowdspark.packing.sides import GOLD, Attach, SideRows, attach_gold
+from crowdspark.packing.tally import Leftovers, Manifest, Match
+from crowdspark.packing.vocabulary import Vocabulary
+
+_MOST_LABELS = 2**21
+_MOST_CELLS = 2**22
+"""Bounds on a block's labels and on its items times classes. One item is never cut."""
+
+_EXPORT_GOLD = "gold in the labels"
+
+
+@dataclass(frozen=True)
+class Packer:
+    """All that an executor needs to pack a bucket."""
+
+    vocabulary: Vocabulary
+    excluded: pa.Array
+    repeats: str
+    attach: Mapping[str, Attach]
+    adding_items: tuple[str, ...]
+
+    def pack(self, bucket: Bucket) -> Iterator[tuple[Block, Manifest]]:
+        """At least one block. Items with no votes and no gold come last, in blank blocks."""
+        votes = bucket.tables.get(VOTES, NO_VOTES)
+        sorting = sort_out(votes, self.vocabulary, self.excluded)
+        ballots = sorting.rows if sorting.votes.all() else trees.take(sorting.rows, sorting.votes)
+        sides = _side_tables(bucket)
+
+        named = as_dictionary(votes["item"]).dictionary
+        ids = self._with_added_items(named, sides)
+        places = {name: positions_in(table["item"], ids) for name, table in sides.items()}
+        matches = {name: _match(sides[name], places[name], len(named)) for name in sides}
+        gold_places = [places[name] for name in (GOLD, _EXPORT_GOLD) if name in places]
+        items = _order_items(ids, [ballots.item, *gold_places])
+
+        ballots = replace(ballots, item=items.rank[ballots.item])
+        ballots, weight = self._settle_repeats(ballots, items.ids)
+        offsets = np.append(0, np.cumsum(np.bincount(ballots.item, minlength=len(ids))))
+        rows = {name: _in_item_order(sides[name], places[name], items.rank) for name in sides}
+
+        matches.pop(_EXPORT_GOLD, None)
+        n_merged = int(sorting.votes.sum()) - len(ballots.item)
+        leftovers: Leftovers | None = Leftovers(
+            sorting.rejected, n_merged, sorting.abstained, sorting.unknown, matches
+        )
+        for start, stop in self._cuts(offsets, items.n_informed):
+            block = self._block(
+                ballots, weight, offsets[start : stop + 1], items.hashes[start:stop]
+            )
+            # Taking, unlike slicing, leaves the other blocks' ids behind.
+            manifest = Manifest(items.ids.take(np.arange(start, stop)), leftovers)
+            yield self._with_sides(block, rows, start, stop), manifest
+            leftovers = None
+
+    def _with_added_items(self, named: pa.Array, sides: Mapping[str, pa.Table]) -> pa.Array:
+        added = [as_array(sides[name]["item"]) for name in self.adding_items if name in sides]
+        return pc.unique(pa.concat_arrays([named, *added])).drop_null() if added else named
+
+    def _settle_repeats(self, ballots: Ballots, ids: pa.Array) -> tuple[Ballots, Floats | None]:
+        annotators = self.vocabulary.annotators
+        pairs = ballots.item.astype(np.int64) * len(annotators) + ballots.annotator
+        if self.repeats == "error" and (found := repeats.repeated(np.sort(pairs))).any():
+            item, annotator = divmod(int(np.sort(pairs)[found][0]), len(annotators))
+            raise InputError(
+                f"The annotator {annotators[annotator].as_py()!r} labelled the item "
+                f"{ids[item].as_py()!r} more than once, and --repeats is error.",
+                "Remove the repeats, or use --repeats share, all or latest.",
+            )
+        order, weight = repeats.settle(pairs, ballots.value, ballots.time, self.repeats)
+        return trees.take(ballots, order), weight
+
+    def _cuts(self, offsets: Ints, n_informed: int) -> list[tuple[int, int]]:
+        most_items = max(1, _MOST_CELLS // max(len(self.vocabulary.classes), 1))
+        n_items = len(offsets) - 1
+        cuts = [0]
+        while (start := cuts[-1]) < n_items:
+            by_labels = int(np.searchsorted(offsets, offsets[start] + _MOST_LABELS, "right")) - 1
+            end = n_informed if start < n_informed else n_items
+            cuts.append(min(max(by_labels, start + 1), start + most_items, end))
+        return list(pairwise(cuts)) or [(0, 0)]
+
+    def _block(
+        self, ballots: Ballots, weight: Floats | None, offsets: Ints, hashes: Hashes
+    ) -> Block:
+        labels = slice(offsets[0], offsets[-1])
+        own = trees.take(ballots, labels)
+        is_present = np.zeros(len(self.vocabulary.annotators), bool)
+        is_present[own.annotator] = True
+        position = narrowest(np.maximum(np.cumsum(is_present) - 1, 0))
+        return Block(
+            offsets=(offsets - offsets[0]).astype(np.int32),
+            item_hash=hashes,
+            annotators=np.flatnonzero(is_present).astype(np.int32),
+            annotator=position[own.annotator],
+            value=narrowest(own.value) if own.value.dtype.kind == "i" else own.value,
+            weight=None if weight is None else weight[labels],
+            time=own.time,
+            seconds=own.seconds,
+            slice=own.slice,
+        )
+
+    def _with_sides(
+        self, block: Block, sides: Mapping[str, tuple[pa.Table, Ints]], start: int, stop: int
+    ) -> Block:
+        for name, attach in {_EXPORT_GOLD: attach_gold, **self.attach}.items():
+            if name in sides:
+                table, items = sides[name]
+                first, last = np.searchsorted(items, [start, stop])
+                if last > first:
+                    rows = SideRows(table[first:last], items[first:last] - start, self.vocabulary)
+                    block = attach(block, rows)
+        return block
+
+
+@dataclass(frozen=True)
+class _Items:
+    """A bucket's items in their final order: the informed ones, then the blank ones."""
+
+    ids: pa.Array
+    hashes: Hashes
+    n_informed: int
+    rank: Ints
+    """The final position of each item, by its position before."""
+
+
+def _order_items(ids: pa.Array, informed: list[Ints]) -> _Items:
+    is_informed = np.zeros(len(ids) + 1, bool)  # The extra entry absorbs -1, which is no match.
+    for places in informed:
+        is_informed[places] = True
+    hashes = hash_text(ids)
+    order = np.argsort(hashes)
+    is_first = is_informed[order]
+    order = np.concatenate([order[is_first], order[~is_first]])
+    rank = np.empty(len(ids), np.int32)
+    rank[order] = np.arange(len(ids))
+    return _Items(ids.take(order), hashes[order], int(is_first.sum()), rank)
+
+
+def _side_tables(bucket: Bucket) -> dict[str, pa.Table]:
+    """Gold with an empty label is no gold."""
+    sides = {name: table for name, table in bucket.tables.items() if name != VOTES}
+    votes = bucket.tables.get(VOTES, NO_VOTES)
+    if "gold" in votes.column_names:
+        items = votes["item"].cast(pa.string())
+        sides[_EXPORT_GOLD] = pa.table({"item": items, "label": votes["gold"]})
+    for name in sides.keys() & {GOLD, _EXPORT_GOLD}:
+        sides[name] = sides[name].filter(sides[name]["label"].is_valid())
+    return sides
+
+
+def _match(table: pa.Table, places: Ints, n_named: int) -> Match:
+    is_matched = np.zeros(n_named, bool)
+    is_matched[places[(places >= 0) & (places < n_named)]] = True
+    n_matched = int(is_matched.sum())
+    others = table["item"].filter((places < 0) | (places >= n_named))
+    return Match(n_matched + len(others.unique()), n_matched)
+
+
+def _in_item_order(table: pa.Table, places: Ints, rank: Ints) -> tuple[pa.Table, Ints]:
+    rows = np.flatnonzero(places >= 0)
+    items = rank[places[rows]]
+    order = np.argsort(items, kind="stable")
+    return table.take(rows[order]), items[order]

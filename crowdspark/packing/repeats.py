@@ -1,0 +1,51 @@
+"""What counts when one annotator labels one item more than once."""
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Bools, Floats, Ints
+
+
+def repeated(pairs: Ints) -> Bools:
+    """Which of the sorted (item, annotator) keys occur more than once."""
+    same_as_next = pairs[1:] == pairs[:-1]
+    flags = np.zeros(len(pairs), bool)
+    flags[1:] = same_as_next
+    flags[:-1] |= same_as_next
+    return flags
+
+
+def settle(
+    pairs: Ints, values: Array, times: Floats | None, policy: str
+) -> tuple[Ints, Floats | None]:
+    """The rows that vote, ordered by key and then value, and their weights (None for all ones).
+
+    `share` keeps each distinct answer once, at its latest time, and splits one vote among them.
+    `latest` does the same among the answers at the latest time, so that a tie in time is not
+    broken by row order.
+    """
+    order = np.argsort(pairs)
+    places = np.flatnonzero(repeated(pairs[order]))
+    if len(places) == 0:
+        return order, None
+
+    rows = order[places]
+    answer = np.unique(values[rows], axis=0 if values.ndim > 1 else None, return_inverse=True)[1]
+    answer = answer.reshape(-1)
+    time = np.zeros(len(rows)) if times is None else np.nan_to_num(times[rows], nan=-np.inf)
+    within = np.lexsort((-time, answer, pairs[rows]))
+    order[places] = rows[within]
+    if policy == "all":
+        return order, None
+
+    pair, answer, time = pairs[rows][within], answer[within], time[within]
+    starts_pair = np.append(True, pair[1:] != pair[:-1])
+    group = np.cumsum(starts_pair) - 1
+    votes = starts_pair | np.append(True, answer[1:] != answer[:-1])
+    if policy == "latest":
+        votes &= time == np.maximum.reduceat(time, np.flatnonzero(starts_pair))[group]
+
+    weight = np.ones(len(order))
+    weight[places] = votes / np.bincount(group, votes)[group]
+    is_kept = weight > 0
+    weight = weight[is_kept]
+    return order[is_kept], None if (weight == 1).all() else weight

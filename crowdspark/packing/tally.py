@@ -1,0 +1,114 @@
+"""The account of what became of every label."""
+
+from __future__ import annotations
+
+import pickle
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Ints
+from crowdspark.blocks.block import Block
+
+
+@dataclass(frozen=True)
+class Match:
+    """How far a side input is about the same items as the labels."""
+
+    given: int = 0
+    matched: int = 0
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What a bucket held that is in none of its blocks."""
+
+    rejected: pa.Table
+    """Rows of `rejected/`."""
+    n_merged: int
+    abstained: Ints
+    """The annotator of each abstention."""
+    unknown: Ints
+    """The annotator of each answer outside `--classes`."""
+    matches: dict[str, Match]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What belongs with a block but is no concern of a model, and so is not read by a pass."""
+
+    item_ids: pa.Array
+    """(n,) as text."""
+    leftovers: Leftovers | None = None
+    """The first block of each bucket carries them."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over all blocks."""
+
+    n_bytes: int
+    """The size of the blocks with their ids."""
+    n_items: int
+    n_blank: int
+    """Items with neither a usable vote nor gold."""
+    n_overlapping: int
+    n_gold: int
+    n_labels: int
+    n_merged: int
+    labels_by_annotator: Ints
+    abstained_by_annotator: Ints
+    unknown_by_annotator: Ints
+    labels_by_class: Ints
+    matches: dict[str, Match]
+
+
+def tally_of(
+    n_annotators: int, n_classes: int, sides: tuple[str, ...], packed: tuple[Block, Manifest]
+) -> Tally:
+    """One block's counts."""
+    block, leftovers = packed[0], packed[1].leftovers
+    none: Ints = np.zeros(0, np.intp)
+    by_annotator = np.zeros(n_annotators, np.int64)
+    by_annotator[block.annotators] = np.bincount(block.annotator, minlength=len(block.annotators))
+    return Tally(
+        n_bytes=_size(packed),
+        n_items=block.n_items,
+        n_blank=block.n_items if block.is_blank else 0,
+        n_overlapping=_count_overlapping(block),
+        n_gold=len(block.gold.items) if block.gold else 0,
+        n_labels=block.n_labels,
+        n_merged=leftovers.n_merged if leftovers else 0,
+        labels_by_annotator=by_annotator,
+        abstained_by_annotator=_count(leftovers.abstained if leftovers else none, n_annotators),
+        unknown_by_annotator=_count(leftovers.unknown if leftovers else none, n_annotators),
+        labels_by_class=_count_classes(block, n_classes),
+        matches=dict.fromkeys(sides, Match()) | (leftovers.matches if leftovers else {}),
+    )
+
+
+def _size(record: object) -> int:
+    """Arrays are measured where they lie, not copied into the pickle."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(record, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+    return len(rest) + sum(array.raw().nbytes for array in arrays)
+
+
+def _count(indices: Ints, size: int) -> Ints:
+    return np.bincount(indices, minlength=size)
+
+
+def _count_classes(block: Block, n_classes: int) -> Ints:
+    if n_classes == 0:
+        return np.zeros(0, np.int64)
+    counts: Ints = (
+        _count(block.value, n_classes) if block.value.ndim == 1 else block.value.sum(axis=0)
+    )
+    return counts
+
+
+def _count_overlapping(block: Block) -> int:
+    several = np.flatnonzero(np.diff(block.offsets) > 1)
+    first, last = block.offsets[several], block.offsets[several + 1] - 1
+    return int(np.count_nonzero(block.annotator[first] != block.annotator[last]))
