@@ -1,0 +1,1 @@
+"""The Python calls. Import them from `crowdspark`."""

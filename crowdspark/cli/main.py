@@ -1,0 +1,46 @@
+"""The entry point of the `crowdspark` script and of the jobs for spark-submit."""
+
+import sys
+from collections.abc import Sequence
+
+from crowdspark.cli.parser import parse
+from crowdspark.commands.catalog import command, settings_for
+from crowdspark.errors import CrowdsparkError
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The summary goes to stdout and all else to stderr. Returns the exit status."""
+    try:
+        summary = _execute(*parse(sys.argv[1:] if arguments is None else arguments))
+    except CrowdsparkError as error:
+        _print(f"Error: {error.cause}\n{error.remedy}", to_stderr=True)
+        return error.exit_status
+    except KeyboardInterrupt:
+        _print("Interrupted.", to_stderr=True)
+        return _INTERRUPTED
+    _print(summary)
+    return 0
+
+
+def _execute(name: str, values: dict[str, object]) -> str:
+    # Imported here so that `crowdspark --help` does not wait for NumPy and Arrow.
+    from crowdspark.cli.display import progress_display
+    from crowdspark.commands.context import Context
+
+    settings = settings_for(name, values)
+    with progress_display() as progress:
+        context = Context(settings, progress)
+        try:
+            return command(name).execute(settings, context)
+        finally:
+            if context.started_session is not None:
+                context.started_session.stop()
+
+
+def _print(text: str, to_stderr: bool = False) -> None:
+    """A label that the stream's encoding lacks is escaped, and does not fail a finished run."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

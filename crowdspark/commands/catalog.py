@@ -1,0 +1,67 @@
+"""The commands by name. Each is imported only when it is asked for, to keep start-up short."""
+
+import dataclasses
+import importlib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from crowdspark.errors import InputError
+from crowdspark.options.declare import build, flag_of
+
+if TYPE_CHECKING:
+    from crowdspark.commands.context import Context
+
+COMMANDS = {
+    "aggregate": "estimate true labels and annotator quality from votes",
+    "simulate": "write simulated votes, with the truth behind them",
+}
+
+
+class Command(Protocol):
+    """The module `crowdspark.commands.<name>`."""
+
+    Settings: type
+
+    def execute(self, settings: Any, context: "Context") -> str:
+        """Do the work, and return what to print."""
+
+
+def command(name: str) -> Command:
+    """Import a command."""
+    return cast(Command, importlib.import_module(f"crowdspark.commands.{name}"))
+
+
+def settings_for(name: str, values: Mapping[str, Any]) -> Any:
+    """A command's settings, from given values laid over those of the file that `config` names."""
+    given = {key: value for key, value in values.items() if key != "config"}
+    configured = _read_config(values["config"], name) if values.get("config") else {}
+    return build(command(name).Settings, configured | given)
+
+
+def _read_config(path: str, name: str) -> dict[str, Any]:
+    """Top-level keys serve every command that has them, and `[name]` serves that command alone."""
+    try:
+        document = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        cause = f"--config {path} cannot be read: {error.strerror}."
+        raise InputError(cause, "Give the path of a TOML file.") from error
+    except ValueError as error:
+        cause = f"--config {path} is not TOML: {error}."
+        raise InputError(cause, 'Write a line for each option, such as model = "auto".') from error
+    sections = {key: value for key, value in document.items() if key in COMMANDS}
+    if not all(isinstance(section, dict) for section in sections.values()):
+        cause = f"In --config {path}, the name of a command is given a value."
+        raise InputError(cause, f"Write it as a section, such as [{name}].")
+    common = {
+        key: value
+        for key, value in document.items()
+        if key not in sections and (_takes(name, key) or not any(_takes(c, key) for c in COMMANDS))
+    }
+    return {**common, **sections.get(name, {})}
+
+
+def _takes(name: str, key: str) -> bool:
+    fields = dataclasses.fields(command(name).Settings)
+    return any(flag_of(field.name) == flag_of(key) for field in fields)

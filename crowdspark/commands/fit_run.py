@@ -1,0 +1,129 @@
+"""From a fit to the run that reports it: the tables, the saved model and the record."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.block import Block
+from crowdspark.commands.context import Context
+from crowdspark.commands.loading import Loaded
+from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.local import LocalEngine
+from crowdspark.metrics.consensus import digest
+from crowdspark.models.fitted import Fit, FittedClasses, FittedValues
+from crowdspark.outputs import model_files, record
+from crowdspark.outputs.annotators import class_annotators, value_annotators
+from crowdspark.outputs.confusion import confusion_table
+from crowdspark.outputs.model_files import SavedModel
+from crowdspark.outputs.posteriors import class_posteriors, value_posteriors
+from crowdspark.outputs.run import Json, Run, one_part
+from crowdspark.packing.ballots import NO_REJECTIONS
+from crowdspark.packing.columns import to_numpy
+from crowdspark.packing.crowd import Crowd
+from crowdspark.packing.tally import Manifest
+
+Tables = dict[str, Dataset[pa.Table]]
+
+
+def fit_run(command: str, settings: Any, loaded: Loaded, fit: Fit, context: Context) -> Run:
+    """The run of a command whose settings name a `model`."""
+    crowd = loaded.crowd
+    with context.phase("review"):
+        if isinstance(fit.model, FittedClasses):
+            tables, findings = _of_classes(fit.model, loaded)
+        else:
+            tables, findings = _of_values(fit.model, loaded)
+    vocabulary = crowd.vocabulary
+    slices = tuple(vocabulary.slices.to_pylist())
+    saved = SavedModel(
+        fit.model.stored(), loaded.problem.task, loaded.names, vocabulary.annotators, slices
+    )
+    document = saved.document()
+    content = {
+        **record.header(command, settings),
+        **{key: document[key] for key in ("task", "classes", "positive_class")},
+        "model": settings.model,
+        "choice": dict(fit.choice),
+        **record.account(crowd),
+        "matches": {flag: vars(match) for flag, match in loaded.matches.items()},
+        "iterations": fit.trace.iterations,
+        "converged": fit.trace.converged,
+        "objective": list(fit.trace.objective),
+        **findings,
+        "warnings": [*loaded.warnings, *fit.warnings, *_unconverged(fit, loaded)],
+        "execution": execution(loaded, context),
+    }
+    tables |= {"rejected": rejected_table(crowd), **saved.tables()}
+    return Run(content, tables, {model_files.DOCUMENT: document}, crowd.release)
+
+
+def execution(loaded: Loaded, context: Context) -> Json:
+    """Where the passes ran."""
+    on_driver = isinstance(loaded.crowd.engine, LocalEngine)
+    return {
+        "engine": "local" if context.spark is None else "spark",
+        "loop": "driver" if on_driver else "executors",
+        "partitions": loaded.crowd.n_partitions,
+        "annotator_partitions": loaded.passes.most_shards,
+        "passes": loaded.passes.n_passes,
+    }
+
+
+def rejected_table(crowd: Crowd) -> Dataset[pa.Table]:
+    """`rejected/`."""
+    return crowd.packed.flat_map(_rejected) if crowd.rejections else one_part(NO_REJECTIONS)
+
+
+def _rejected(packed: tuple[Block, Manifest]) -> Iterator[pa.Table]:
+    if leftovers := packed[1].leftovers:
+        yield leftovers.rejected
+
+
+def _of_classes(model: FittedClasses, loaded: Loaded) -> tuple[Tables, Json]:
+    crowd, names = loaded.crowd, loaded.names
+    indices = np.arange(len(names.classes))
+    classes = {
+        "class_index": indices,
+        "label": names.labels(indices),
+        "prior": model.class_prior,
+        "n_labels": crowd.tally.labels_by_class,
+    }
+    annotators = class_annotators(model, crowd, names)
+    tables = {
+        "posteriors": crowd.packed.map(partial(class_posteriors, model, names)),
+        "annotators": one_part(annotators),
+        "confusion": confusion_table(model, crowd, names),
+        "classes": one_part(names.table("classes", classes)),
+    }
+    items = loaded.passes.sum(partial(digest, model))
+    spread = np.quantile(to_numpy(annotators["accuracy"].drop_null()), [0, 0.5, 1]).tolist()
+    findings = {
+        "consensus": {
+            "items_by_class": items.by_class.tolist(),
+            "items_by_confidence": items.by_confidence.tolist(),
+            "mean_confidence": items.total_confidence / loaded.problem.n_items,
+            "n_tied": items.n_tied,
+            "n_against_majority": items.n_against_majority,
+        },
+        "annotator_accuracy": dict(zip(("lowest", "median", "highest"), spread, strict=True)),
+    }
+    return tables, findings
+
+
+def _of_values(model: FittedValues, loaded: Loaded) -> tuple[Tables, Json]:
+    crowd, names = loaded.crowd, loaded.names
+    tables = {
+        "posteriors": crowd.packed.map(partial(value_posteriors, model, names)),
+        "annotators": one_part(value_annotators(model, crowd, names)),
+    }
+    return tables, {}
+
+
+def _unconverged(fit: Fit, loaded: Loaded) -> Iterator[str]:
+    if not fit.trace.converged:
+        options = loaded.problem.options
+        advice = " Raise it, or raise --tol." if options.tol else ""
+        yield f"The fit stopped at --max-iter {options.max_iter}, before it converged.{advice}"

@@ -1,0 +1,64 @@
+"""`annotators/`: a row for each annotator."""
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Floats
+from crowdspark.metrics.quality import (
+    beta_interval,
+    beta_mean,
+    spammer_score,
+    spammer_score_of_accuracy,
+)
+from crowdspark.models.fitted import Columns, FittedClasses, FittedValues
+from crowdspark.outputs.confusion import annotator_parts
+from crowdspark.outputs.names import Names
+from crowdspark.outputs.posteriors import MANY_CLASSES
+from crowdspark.packing.crowd import Crowd
+
+
+def class_annotators(model: FittedClasses, crowd: Crowd, names: Names) -> pa.Table:
+    """Accuracy with its interval, and what the confusion matrix says."""
+    quality = model.quality()
+    accuracy = beta_mean(quality.right, quality.wrong)
+    low, high = beta_interval(quality.right, quality.wrong)
+    columns = {
+        "accuracy": accuracy,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "spammer_score": _spammer_scores(model, accuracy, len(names.classes)),
+    }
+    if names.positive is not None:
+        confusion = model.confusion(np.arange(len(accuracy)))
+        positive, negative = names.positive, 1 - names.positive
+        columns["sensitivity"] = confusion[:, positive, positive]
+        columns["specificity"] = confusion[:, negative, negative]
+    return _table("annotators", {**columns, **quality.columns}, crowd, names)
+
+
+def value_annotators(model: FittedValues, crowd: Crowd, names: Names) -> pa.Table:
+    """Bias and precision."""
+    return _table("annotators_continuous", model.annotator_columns(), crowd, names)
+
+
+def _spammer_scores(model: FittedClasses, accuracy: Floats, n_classes: int) -> Floats:
+    if n_classes > MANY_CLASSES:
+        return spammer_score_of_accuracy(accuracy, n_classes)
+    parts = annotator_parts(len(accuracy), n_classes)
+    return np.concatenate([spammer_score(model.confusion(part)) for part in parts])
+
+
+def _table(name: str, estimates: Columns, crowd: Crowd, names: Names) -> pa.Table:
+    tally = crowd.tally
+    is_idle = tally.labels_by_annotator == 0
+    columns = {
+        column: pa.array(values, mask=is_idle, from_pandas=True)
+        for column, values in estimates.items()
+    }
+    counts = {
+        "annotator": crowd.vocabulary.annotators,
+        "n_labels": tally.labels_by_annotator,
+        "n_abstained": tally.abstained_by_annotator,
+        "n_unknown": tally.unknown_by_annotator,
+    }
+    return names.table(name, counts | columns)

@@ -1,0 +1,71 @@
+"""`posteriors/`: the closing E-step, a table for each block."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Array, Floats
+from crowdspark.blocks.block import Block
+from crowdspark.models.decision import TIE, decide
+from crowdspark.models.fitted import FittedClasses, FittedValues
+from crowdspark.outputs.names import Names
+from crowdspark.packing.tally import Manifest
+
+MANY_CLASSES = 100
+"""Above this, an item lists only its likeliest classes and `confusion/` only observed cells."""
+
+_LIKELIEST = 10
+
+
+def class_posteriors(
+    model: FittedClasses, names: Names, packed: tuple[Block, Manifest]
+) -> pa.Table:
+    """The rows of one block's items."""
+    block, manifest = packed
+    posterior = model.posterior(block)
+    decision = decide(posterior.probabilities)
+    is_blank = np.full(block.n_items, block.is_blank)
+    columns = {
+        "label": names.labels(decision.label, is_blank),
+        "confidence": pa.array(decision.confidence, mask=is_blank),
+        "is_tied": decision.is_tied & ~is_blank,
+        **probability_columns(posterior.probabilities),
+        **posterior.columns,
+    }
+    return names.table("posteriors", columns | _item_columns(block, manifest))
+
+
+def value_posteriors(model: FittedValues, names: Names, packed: tuple[Block, Manifest]) -> pa.Table:
+    """The rows of one block's items."""
+    block, manifest = packed
+    columns = {
+        name: np.full(block.n_items, np.nan) if block.is_blank else values
+        for name, values in model.item_columns(block).items()
+    }
+    return names.table("posteriors_continuous", columns | _item_columns(block, manifest))
+
+
+def probability_columns(probabilities: Floats) -> dict[str, pa.Array]:
+    """(n, K) probabilities as a list column, cut to the likeliest classes if there are many."""
+    n_classes = probabilities.shape[1]
+    if n_classes <= MANY_CLASSES:
+        return {"probabilities": as_lists(probabilities)}
+    # Rank by probability to the nearest tie, then by class order, whatever the rounding was.
+    rank = np.arange(n_classes) - np.rint(probabilities / TIE) * n_classes
+    kept = np.sort(np.argpartition(rank, _LIKELIEST - 1, axis=1)[:, :_LIKELIEST], axis=1)
+    return {
+        "probabilities": as_lists(np.take_along_axis(probabilities, kept, axis=1)),
+        "class_indices": as_lists(kept),
+    }
+
+
+def as_lists(rows: Array) -> pa.Array:
+    """An array's rows, each flattened into a list."""
+    width = int(np.prod(rows.shape[1:]))
+    offsets = np.arange(len(rows) + 1, dtype=np.int32) * width
+    return pa.ListArray.from_arrays(offsets, pa.array(rows.reshape(-1)))
+
+
+def _item_columns(block: Block, manifest: Manifest) -> dict[str, Any]:
+    return {"item": manifest.item_ids, "n_labels": block.labels_by_item, "is_gold": block.is_gold}

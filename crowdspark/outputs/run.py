@@ -1,0 +1,88 @@
+"""A run that is ready to be written or handed to Python, and how it is written."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.local import LocalDataset, LocalEngine
+from crowdspark.storage.interface import Storage
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+FORMAT_VERSION = 1
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Tables are computed when they are read, from blocks that are held until `release`."""
+
+    record: Json
+    """The content of `run.json`."""
+    tables: Mapping[str, Dataset[pa.Table]]
+    """By folder. Each has at least one part, which may be empty."""
+    documents: Mapping[str, Json] = field(default_factory=dict)
+    """Other JSON files, by path."""
+    release: Callable[[], None] = lambda: None
+
+
+def one_part(table: pa.Table) -> Dataset[pa.Table]:
+    """A table that the driver holds."""
+    return LocalEngine().distribute([table])
+
+
+def write_json(storage: Storage, path: str, document: Json) -> None:
+    """Write strict JSON, which has no NaN."""
+    content = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    storage.write_bytes(path, f"{content}\n".encode())
+
+
+def write_table(
+    storage: Storage, folder: str, parts: Dataset[pa.Table], spark: SparkSession | None
+) -> None:
+    """Write a folder of Parquet files. Where it can, each task writes its own with Arrow."""
+    if spark is not None and not storage.worker_readable and not isinstance(parts, LocalDataset):
+        from crowdspark.engine.spark import SparkEngine
+
+        SparkEngine(spark).to_spark(parts).write.parquet(storage.spark_path(folder))
+        return
+    written = parts.map_partitions(partial(_write_parts, storage, folder)).collect()
+    names = {name for name in written if isinstance(name, str)}
+    for stray in set(storage.list_names(folder)) - names:  # Left by a task that was retried.
+        storage.delete(f"{folder}/{stray}")
+    if not names:
+        _write_part(storage, folder, written[0])
+
+
+def _write_parts(
+    storage: Storage, folder: str, parts: Iterator[pa.Table]
+) -> Iterator[str | pa.Table]:
+    """The name of each file written. An empty part is returned instead, for its schema."""
+    for part in parts:
+        yield _write_part(storage, folder, part) if part.num_rows else part
+
+
+def _write_part(storage: Storage, folder: str, part: pa.Table) -> str:
+    sink = pa.BufferOutputStream()
+    repetitive = [column.name for column in part.schema if _is_repetitive(column)]
+    pq.write_table(part, sink, use_dictionary=repetitive, store_schema=False)
+    name = f"part-{uuid.uuid4().hex}.parquet"
+    storage.write_bytes(f"{folder}/{name}", sink.getvalue().to_pybytes())
+    return name
+
+
+def _is_repetitive(column: pa.Field) -> bool:
+    """Trying a dictionary on ids or probabilities takes most of the time of a write."""
+    is_measure = pa.types.is_floating(column.type) or pa.types.is_list(column.type)
+    return not is_measure and column.name != "item"

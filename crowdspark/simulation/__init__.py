@@ -1,0 +1,1 @@
+"""Simulated crowds, whose truth is known."""
