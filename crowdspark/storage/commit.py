@@ -30,9 +30,10 @@ _log = logging.getLogger(__name__)
 
 def is_run(storage: Storage, folder: str) -> bool:
     """Whether the folder holds a whole run."""
+    path = f"{folder}/{MANIFEST}"
     try:
-        manifest = json.loads(storage.read_bytes(f"{folder}/{MANIFEST}"))
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        manifest = storage.file_info(path) and json.loads(storage.read_bytes(path))
+    except (FileNotFoundError, ValueError):
         return False
     return isinstance(manifest, dict) and "format_version" in manifest
 
