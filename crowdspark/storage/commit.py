@@ -77,6 +77,13 @@ def staged(storage: Storage, folder: str, overwrite: bool) -> Iterator[str]:
             _settle_others(lease, folder)
             _check_replaceable(storage, folder, overwrite)
             _swap(lease, folder)
+        with suppress(OSError):
+            storage.delete(checkpoint_folder(folder))
+
+
+def checkpoint_folder(folder: str) -> str:
+    """Where a run keeps its checkpoints, until a run is committed to `folder`."""
+    return f"{folder}/{WORK_FOLDER}/checkpoints"
 
 
 def _writers(folder: str) -> str:

@@ -1,0 +1,52 @@
+"""`crowdspark count`: how many labels a period has, so that a schedule can skip an empty day."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+import pyarrow.compute as pc
+
+from crowdspark.commands.context import Context
+from crowdspark.inputs.labels import open_labels
+from crowdspark.inputs.period import require_times
+from crowdspark.inputs.source import Chunk
+from crowdspark.options.declare import option
+from crowdspark.options.reading import ReadOptions
+from crowdspark.options.running import EngineOptions, OutputOptions
+from crowdspark.options.times import moment
+from crowdspark.outputs import record
+from crowdspark.outputs.run import Run
+from crowdspark.outputs.summary import count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(EngineOptions, OutputOptions, ReadOptions):
+    """The period"""
+
+    since: datetime | None = option(
+        "count only the labels given at this time or later", moment, metavar="TIME"
+    )
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Count. With `--output`, the count is `labels_read` in a run that has no tables."""
+    context.check_output(settings)
+    # Every kind of answer can be read as tags, and each vote is then one row.
+    labels = open_labels(settings, "tags", context.spark)
+    if settings.since is not None:
+        require_times(labels, "--since")
+    with context.phase("read"):
+        chunks = labels.chunks(context.runtime.engine_for(labels.n_bytes))
+        n_labels = sum(chunks.map(partial(_count, settings.since)).collect())
+    if settings.output is not None:
+        content = {"labels_read": n_labels, "warnings": list(labels.warnings)}
+        context.write(Run(record.header("count", settings) | content, {}), settings)
+    return count(n_labels, "label")
+
+
+def _count(since: datetime | None, chunk: Chunk) -> int:
+    """As with `--until`, a vote with no time is in every period."""
+    votes = chunk.table
+    if since is not None:
+        votes = votes.filter(pc.greater_equal(votes["time"], since).fill_null(True))
+    return len(votes)

@@ -1,0 +1,1 @@
+"""Copies a run into a warehouse, where readers see whole runs only."""

@@ -1,0 +1,57 @@
+"""Fingerprints of the packed input, the same for any row order, file split or partition count.
+
+They come from the content and not from the files, so they work for tables and DataFrames, and
+are not moved by labels that arrive later and that `--until` leaves out.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from crowdspark.blocks.arrays import Array, Hashes
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.hashing import mix
+
+
+def fingerprint(block: Block) -> Hashes:
+    """(1,) a number that is summed over the blocks, wrapping around."""
+    annotator = block.annotators[block.annotator]
+    weight = np.ones(block.n_labels) if block.weight is None else block.weight
+    by_label = (annotator, block.value, weight, block.slice)
+    hashes = [_fold(block.item_hash[block.label_item], *by_label)]
+    for rows in (block.gold, block.prior):
+        if rows is not None:
+            hashes.append(_fold(block.item_hash[rows.items], rows.values))
+    hashes += [mix(_bits(values).ravel()) for values in _measurements(block.sides)]
+    total: Hashes = np.concatenate(hashes).sum(keepdims=True)
+    return total
+
+
+def _fold(hashes: Hashes, *columns: Array | None) -> Hashes:
+    """Mix a row of each column into each hash."""
+    for column in columns:
+        if column is not None and len(column):
+            for entries in column.reshape(len(hashes), -1).T:
+                hashes = mix(hashes + _bits(entries))
+    return hashes
+
+
+def _bits(values: Array) -> Hashes:
+    return values.astype(np.float64).view(np.uint64)
+
+
+def _measurements(node: Any) -> Iterator[Array]:
+    """The float arrays of a side input. Its integers are positions, which vary with the blocks."""
+    if issparse(node):
+        yield node.data
+    elif isinstance(node, np.ndarray) and node.dtype.kind == "f":
+        yield node
+    elif isinstance(node, Mapping):
+        for child in node.values():
+            yield from _measurements(child)
+    elif dataclasses.is_dataclass(node):
+        for field in dataclasses.fields(node):
+            yield from _measurements(getattr(node, field.name))
