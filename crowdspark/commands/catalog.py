@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
+    "count": "count the labels given in a period",
+    "publish": "copy a run into Spark's catalog or a JDBC database",
     "simulate": "write simulated votes, with the truth behind them",
 }
 

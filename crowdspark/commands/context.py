@@ -32,6 +32,10 @@ class Context:
         self.started_session: SparkSession | None = None
         """The session, if it was started here and not by the caller."""
         self._session = session
+        self._names_a_table = any(
+            isinstance(value, str) and value.startswith("table:")
+            for value in vars(settings).values()
+        )
 
     @cached_property
     def spark(self) -> SparkSession | None:
@@ -43,13 +47,13 @@ class Context:
 
             if session := self._session or current_session():
                 return session
-            self.started_session = start_session()
+            self.started_session = start_session(self._names_a_table)
             return self.started_session
 
     @cached_property
     def runtime(self) -> Runtime:
         asked = self.options.partitions or self.options.annotator_partitions
-        return Runtime(self.spark, distribute_always=bool(asked))
+        return Runtime(self.spark, distribute_always=bool(asked), scratch=self.options.scratch)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from crowdspark.commands import input_checks
 from crowdspark.commands.context import Context
 from crowdspark.commands.priors import ANNOTATOR_PRIORS, build_priors
+from crowdspark.commands.resuming import monitor_for
 from crowdspark.contracts.tables import contract
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.passes import BlockPasses
@@ -24,6 +25,7 @@ from crowdspark.inputs.tables import open_table, read_table
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.options.declare import TableSource, narrow
 from crowdspark.options.modelling import FitOptions, PriorOptions
+from crowdspark.options.recovering import RecoveryOptions
 from crowdspark.options.running import EngineOptions
 from crowdspark.options.voting import VoteOptions
 from crowdspark.outputs.names import Names
@@ -44,7 +46,7 @@ _LABEL_KINDS: dict[str, Literal["class", "number", "tags"]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelSettings(EngineOptions, FitOptions, PriorOptions, VoteOptions):
+class LabelSettings(RecoveryOptions, EngineOptions, FitOptions, PriorOptions, VoteOptions):
     """The options of every command that fits a model to labels."""
 
 
@@ -122,6 +124,7 @@ def loading(
             crowd.engine.parallelism,
             settings.annotator_partitions,
         )
+        passes.monitor = monitor_for(settings, context, passes, vocabulary, priors)
         warnings = (
             *source.warnings,
             *(warning for side in sides for warning in side.source.warnings),

@@ -23,6 +23,8 @@ class Runtime:
     """None with `--engine local`."""
     distribute_always: bool = False
     """The user asked for partitions, so small data goes to the executors too."""
+    scratch: str | None = None
+    """Where the Spark engine keeps what it would otherwise cache."""
 
     def engine_for(self, n_bytes: int | None) -> Engine:
         """The engine for an input of about this size in memory. None stands for unknown."""
@@ -31,4 +33,4 @@ class Runtime:
             return LocalEngine()
         from crowdspark.engine.spark import SparkEngine
 
-        return SparkEngine(self.spark)
+        return SparkEngine(self.spark, self.scratch)

@@ -23,9 +23,14 @@ def current_session() -> SparkSession | None:
         return None
 
 
-def start_session() -> SparkSession:
-    """Start a session. Under spark-submit or Spark Connect, every setting is the caller's."""
+def start_session(with_metastore: bool = False) -> SparkSession:
+    """Start a session. Under spark-submit or Spark Connect, every setting is the caller's.
+
+    Without Hive's metastore, Spark's catalog starts empty and is lost when the session ends.
+    """
     builder = SparkSession.builder
+    if with_metastore and "SPARK_REMOTE" not in os.environ:
+        builder = builder.enableHiveSupport()
     if {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "PYSPARK_SUBMIT_ARGS"} & os.environ.keys():
         return builder.getOrCreate()
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):

@@ -16,12 +16,15 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark import Broadcast, SparkContext, StorageLevel, cloudpickle
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from crowdspark.engine import cells
 from crowdspark.engine.cells import Batches, Reader
 from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.scratch import rest
+from crowdspark.errors import InputError
 from crowdspark.storage.locate import is_classic
 
 T = TypeVar("T")
@@ -56,18 +59,22 @@ class SparkDataset(Dataset[T]):
     n_partitions: int | None = None
     broadcasts: tuple[Broadcast[bytes], ...] = ()
     """Made for `frame`, and not needed by any cache."""
-    cached: DataFrame | None = None
+    scratch: str | None = None
+    """A folder that stands in for Spark's cache."""
+    drop_cache: Callable[[], object] | None = None
 
     def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Dataset[U]:
         read = partial(_compose, function, self.read)
-        return SparkDataset(self.frame, read, self.n_partitions, self.broadcasts)
+        return SparkDataset(self.frame, read, self.n_partitions, self.broadcasts, self.scratch)
 
     def union(self, other: Dataset[T]) -> Dataset[T]:
         if not isinstance(other, SparkDataset):
             raise TypeError("Datasets of different engines cannot be united.")
         left, right = self._as_cells(), other._as_cells()
         frame = left.frame.union(right.frame)
-        return SparkDataset(frame, cells.read_cells, None, left.broadcasts + right.broadcasts)
+        return replace(
+            left, frame=frame, n_partitions=None, broadcasts=left.broadcasts + right.broadcasts
+        )
 
     def group(self: Dataset[tuple[int, V]], n_groups: int) -> Dataset[tuple[int, list[V]]]:
         assert isinstance(self, SparkDataset)
@@ -86,8 +93,8 @@ class SparkDataset(Dataset[T]):
         return replace(pairs, frame=pairs.frame.select("cell"), read=cells.read_cells), pairs
 
     def release(self) -> None:
-        if self.cached is not None:
-            self.cached.unpersist()
+        if self.drop_cache is not None:
+            self.drop_cache()
 
     def collect(self) -> list[T]:
         written = self._as_cells()
@@ -114,15 +121,26 @@ class SparkDataset(Dataset[T]):
             shipped = context.broadcast(shipped)
             broadcasts = (*broadcasts, shipped)
         frame = self.frame.mapInArrow(partial(_run_shipped, shipped), schema)
-        return SparkDataset(frame, read, self.n_partitions, broadcasts)
+        return SparkDataset(frame, read, self.n_partitions, broadcasts, self.scratch)
 
     def _persisted(self) -> SparkDataset[T]:
-        frame = cached = self.frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        if self.scratch is not None:
+            resting = rest(self.frame, self.scratch)
+            return replace(self, frame=resting.frame, broadcasts=(), drop_cache=resting.delete)
+        try:
+            frame = cached = self.frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        except PySparkException as error:
+            if "NOT_SUPPORTED" not in str(error):
+                raise
+            raise InputError(
+                "This Spark session refuses to cache data.",
+                "Give --scratch a folder that the executors can write to.",
+            ) from error
         if self.n_partitions is not None:
             n_tasks = math.ceil(self.n_partitions / _PARTITIONS_PER_TASK)
             cores = _parallelism(cached.sparkSession)
             frame = cached.coalesce(cores * math.ceil(n_tasks / cores))
-        return SparkDataset(frame, self.read, self.n_partitions, cached=cached)
+        return SparkDataset(frame, self.read, self.n_partitions, drop_cache=cached.unpersist)
 
 
 @dataclass(frozen=True)
@@ -130,6 +148,7 @@ class SparkEngine:
     """Runs on the executors of a session."""
 
     spark: SparkSession
+    scratch: str | None = None
 
     @property
     def parallelism(self) -> int:
@@ -141,10 +160,10 @@ class SparkEngine:
             1, min(len(records), self.parallelism * math.ceil(n_tasks / self.parallelism))
         )
         positions = self.spark.range(0, len(records), 1, n_tasks)
-        return SparkDataset(positions, partial(_look_up, records))
+        return SparkDataset(positions, partial(_look_up, records), scratch=self.scratch)
 
     def from_spark(self, frame: DataFrame) -> Dataset[pa.Table]:
-        return SparkDataset(frame, _join_batches)
+        return SparkDataset(frame, _join_batches, scratch=self.scratch)
 
     def to_spark(self, tables: Dataset[pa.Table]) -> DataFrame:
         """A DataFrame of tables that have one schema, of which there is at least one."""

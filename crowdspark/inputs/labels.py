@@ -19,6 +19,7 @@ from crowdspark.inputs.classes import class_key
 from crowdspark.inputs.columns import Role, labels_columns, listed, name_key
 from crowdspark.inputs.layouts.layout import Layout, Plan
 from crowdspark.inputs.layouts.registry import LAYOUTS
+from crowdspark.inputs.period import as_of
 from crowdspark.inputs.readers.detect import FILE_TYPES
 from crowdspark.inputs.readers.parts import Flatten, Hints, Part, Reading, Record, Rows
 from crowdspark.inputs.readers.scan import scan
@@ -72,7 +73,7 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
     }
     if kind != "class" or not _can_hold(types["label"], options.classes or ()):
         types["label"] = pa.string()
-    return Source(
+    labels = Source(
         name=scanned.name,
         n_bytes=scanned.n_bytes(readings),
         types=types,
@@ -81,6 +82,7 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
         columns=shared(distinct[0].maker).columns,
         chunks=partial(scanned.read, readings),
     )
+    return as_of(labels, options.until)
 
 
 def _format(name: str | None) -> tuple[Layout | None, str | None]:

@@ -1,6 +1,7 @@
 """Where the labels are, and how to read them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from crowdspark.options.declare import (
     TableSource,
@@ -13,6 +14,7 @@ from crowdspark.options.declare import (
     text,
     texts,
 )
+from crowdspark.options.times import moment
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,9 @@ class ReadOptions:
     )
     time_column: str | None = option(
         "the column that says when a label was given", text, metavar="NAME"
+    )
+    until: datetime | None = option(
+        "read only the labels given before this time", moment, metavar="TIME"
     )
     slice_column: str | None = option(
         "the column, such as a language or domain, within which quality is estimated",

@@ -24,6 +24,11 @@ class EngineOptions:
         integer(1),
         metavar="N",
     )
+    scratch: str | None = option(
+        "a shared folder to keep the packed labels in, where Spark refuses to cache them",
+        text,
+        metavar="DIR",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalDataset, LocalEngine
+from crowdspark.errors import InputError
 from crowdspark.storage.interface import Storage
 
 if TYPE_CHECKING:
@@ -59,7 +60,13 @@ def write_table(
         return
     written = parts.map_partitions(partial(_write_parts, storage, folder)).collect()
     names = {name for name in written if isinstance(name, str)}
-    for stray in set(storage.list_names(folder)) - names:  # Left by a task that was retried.
+    present = set(storage.list_names(folder))
+    if names - present:
+        raise InputError(
+            "The executors wrote files that the driver cannot see: they do not share its disk.",
+            "Give --output a URI or a mount that every machine of the cluster can reach.",
+        )
+    for stray in present - names:  # Left by a task that was retried.
         storage.delete(f"{folder}/{stray}")
     if not names:
         _write_part(storage, folder, written[0])
