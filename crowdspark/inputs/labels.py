@@ -41,12 +41,15 @@ class _Planned:
     schema: pa.Schema
 
 
-def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) -> Source:
+def open_labels(
+    options: ReadOptions, kind: Kind, spark: SparkSession | None, also: Sequence[str] = ()
+) -> Source:
     """The votes, whose labels are each a class, a number (or vector) or a list of tags.
 
     Chunks have a row for each vote, with `item`, `annotator`, `label`, `source`, `row` and
     `reason`, which is null for a usable vote. Numbers add `given`, the text of a rejected label.
-    `time`, `seconds`, `slice` and `gold` are there if any part of the input has them.
+    `time`, `seconds`, `slice` and `gold` are there if any part of the input has them. Of the
+    input's own columns, those in `also` are passed through if every part has them in one type.
     """
     layout, file_type = _format(options.format)
     scanned = scan(options.labels, _hints(options, layout, file_type), spark)
@@ -62,7 +65,11 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
         optional=tuple(n for n in OPTIONAL if any(n in each.maker.optional for each in distinct)),
         is_vector=any(each.maker.is_vector for each in distinct),
     )
-    by_key = {k: Reading(each.plan.selection, shared(each.maker)) for k, each in planned.items()}
+    passed = _passed_through(also, scanned.parts, distinct, shared(distinct[0].maker).columns)
+    by_key = {
+        key: Reading(each.plan.selection.plus(passed), shared(each.maker, passed=passed))
+        for key, each in planned.items()
+    }
     readings = [by_key[key] for key in keys]
     is_typed = all(part.is_typed for part in scanned.parts)
     types = {
@@ -79,10 +86,19 @@ def open_labels(options: ReadOptions, kind: Kind, spark: SparkSession | None) ->
         types=types,
         warnings=few_warnings(scanned.parts) + few_warnings(each.plan for each in distinct),
         fingerprint=scanned.fingerprint,
-        columns=shared(distinct[0].maker).columns,
+        columns=shared(distinct[0].maker, passed=passed).columns,
         chunks=partial(scanned.read, readings),
     )
     return as_of(labels, options.until)
+
+
+def _passed_through(
+    names: Sequence[str], parts: Sequence[Part], planned: Sequence[_Planned], taken: Sequence[str]
+) -> tuple[str, ...]:
+    if not names or not all(each.plan.has_one_vote_a_row for each in planned):
+        return ()
+    everywhere = set.intersection(*({(f.name, f.type) for f in part.schema} for part in parts))
+    return tuple(sorted({name for name, _ in everywhere} & set(names) - set(taken)))
 
 
 def _format(name: str | None) -> tuple[Layout | None, str | None]:

@@ -82,6 +82,13 @@ def read_table(
     return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
 
 
+def open_whole(
+    source: TableSource, spark: SparkSession | None, *, flag: str
+) -> tuple[Source, pa.Table]:
+    """A table with all its columns as they stand, and a table of those columns with no rows."""
+    return _open(source, Contract("", "", (), ()), spark, flag, _NO_NAMES, keep_rest=True)
+
+
 def _open(
     source: TableSource,
     contract: Contract,

@@ -1,6 +1,6 @@
 """Turns what a layout extracted into a chunk of votes, and says why any cannot be used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crowdspark.inputs import reasons
 from crowdspark.inputs.cells.numbers import as_numbers, as_vectors, finite
 from crowdspark.inputs.cells.tags import as_tags, single_choice
-from crowdspark.inputs.cells.text import NO_TEXT, as_given, as_id, coded, is_list, repeated
+from crowdspark.inputs.cells.text import NO_TEXT, as_given, as_id, coded, is_list, is_text, repeated
 from crowdspark.inputs.cells.times import as_times
 from crowdspark.inputs.classes import class_key, too_many_classes
 from crowdspark.inputs.limits import MAX_CLASSES
@@ -20,6 +20,14 @@ from crowdspark.inputs.source import Chunk
 
 Kind: TypeAlias = Literal["class", "number", "tags"]
 
+KIND_OF_TASK: Mapping[str, Kind] = {
+    "categorical": "class",
+    "ordinal": "class",
+    "continuous": "number",
+    "multilabel": "tags",
+}
+
+_ALWAYS = ("item", "annotator", "label", "source", "row", "reason")
 OPTIONAL = ("time", "seconds", "slice", "gold")
 _SPELLINGS_PER_CLASS = 5
 
@@ -34,6 +42,7 @@ class VoteMaker:
         abstain: Under the kind `number`, the keys of the answers that mean no answer.
         has_classes: Whether the classes are declared, so that stray answers cannot be too many.
         is_export: Whether a blank answer is a skipped question, rather than a fault.
+        passed: Columns of the input that the chunks also carry.
     """
 
     extract: Callable[[Rows], Rows]
@@ -46,12 +55,13 @@ class VoteMaker:
     abstain: frozenset[str]
     has_classes: bool
     is_export: bool
+    passed: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the chunks' columns."""
         given = ("given",) if self.kind == "number" else ()
-        return ("item", "annotator", "label", "source", "row", "reason", *given, *self.optional)
+        return (*_ALWAYS, *given, *self.optional, *self.passed)
 
     def __call__(self, read: Rows) -> Chunk:
         rows = self.extract(read)
@@ -76,6 +86,10 @@ class VoteMaker:
         if self.kind == "number":
             made["given"] = _given(rows["label"], reason)
         made |= {name: self._optional(name, rows) for name in self.optional}
+        made |= {
+            name: as_given(read[name]) if is_text(read[name].type) else read[name]
+            for name in self.passed
+        }
         return Chunk(pa.table(made), len(read))
 
     def _label(self, column: pa.Array, source: str) -> pa.Array:

@@ -19,7 +19,7 @@ from crowdspark.options.times import moment
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The options of every command that reads labels."""
+    """The labels"""
 
     labels: TableSource = required(
         "the labels: a file, folder, glob, URI or table:db.name", source, "SRC"
@@ -56,6 +56,9 @@ class ReadOptions:
     )
     max_rejected: float = option(
         "the share of malformed rows above which the run fails", number(0, 1), 0.05, "SHARE"
+    )
+    expectations: str | None = option(
+        "a Great Expectations suite in JSON, which the data must meet", text, metavar="FILE"
     )
     tag_separator: str | None = option(
         "what separates the tags of a multilabel answer (default: a line break, | ; or ,)",

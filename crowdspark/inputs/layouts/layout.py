@@ -48,6 +48,7 @@ class Plan:
     tag_separator: str | None = None
     date_order: str | None = None
     check_parts: PartsCheck | None = None
+    has_one_vote_a_row: bool = True
 
 
 @dataclass(frozen=True)

@@ -151,6 +151,7 @@ def _plan(abstains: bool, part: Part, options: ReadOptions) -> Plan:
         partial(_melt, shape.roles, annotators, part.first_row, abstains),
         tuple(warnings),
         check_parts=None if has_ids else _check_one_part,
+        has_one_vote_a_row=False,
     )
 
 

@@ -69,6 +69,10 @@ class Selection:
     repetitive: frozenset[str] = frozenset()
     needs_numbers: bool = False
 
+    def plus(self, columns: Sequence[str]) -> "Selection":
+        """With more columns."""
+        return replace(self, columns=tuple(dict.fromkeys([*self.columns, *columns])))
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -1,0 +1,112 @@
+"""`crowdspark validate`: check labels before a fit, or audit a run after it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crowdspark.commands.context import Context
+from crowdspark.commands.expectations import check_labels, own_suite
+from crowdspark.commands.loading import open_side_table
+from crowdspark.errors import InputError, QualityGateError
+from crowdspark.options.declare import TableSource, option, source, text
+from crowdspark.options.running import EngineOptions, OutputOptions
+from crowdspark.options.voting import VoteOptions
+from crowdspark.outputs import record
+from crowdspark.outputs.run import write_json
+from crowdspark.outputs.saved import open_run
+from crowdspark.storage import commit
+from crowdspark.storage.locate import storage_for
+from crowdspark.validation.audit import run_subjects
+from crowdspark.validation.data_docs import build_site
+from crowdspark.validation.findings import describe
+from crowdspark.validation.inputs import gold_subject
+from crowdspark.validation.runner import Outcome, check
+from crowdspark.validation.suites import Suite
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(VoteOptions, EngineOptions, OutputOptions):
+    """What to check"""
+
+    labels: TableSource = option(
+        "labels to check: a file, folder, glob, URI or table:db.name", source, metavar="SRC"
+    )
+    from_: str | None = option("a run to audit", text, metavar="DIR")
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Run the suites and write their results. A failure is raised only after that."""
+    if (settings.labels is None) == (settings.from_ is None):
+        raise InputError(
+            "validate checks either labels or a run.", "Give one of --labels and --from."
+        )
+    own = own_suite(settings, context)
+    _check_output(settings, context)
+    if settings.from_ is None:
+        outcomes, warnings = _check_inputs(settings, own, context)
+    else:
+        outcomes, warnings = _audit(settings.from_, own, context), ()
+    lines = [describe(outcomes), *(f"Warning: {warning}" for warning in warnings)]
+    written = _write(settings, outcomes, warnings, context)
+    if not all(outcome.passed for outcome in outcomes):
+        raise QualityGateError("\n".join(["The data failed its checks.", *lines]), written)
+    return "\n".join([*lines, written])
+
+
+def _check_output(settings: Settings, context: Context) -> None:
+    """The results replace earlier results, and never the run of another command."""
+    context.check_output(settings)
+    if settings.output is not None:
+        storage = storage_for(settings.output, context.spark)
+        folder = storage.absolute(settings.output)
+        if commit.is_run(storage, folder) and not storage.exists(f"{folder}/results.json"):
+            raise InputError(
+                f"The output {settings.output} holds the run of another command.",
+                "Give the results a folder of their own.",
+            )
+
+
+def _check_inputs(
+    settings: Settings, own: Suite | None, context: Context
+) -> tuple[list[Outcome], Sequence[str]]:
+    outcomes, warnings = check_labels(settings, own, context)
+    if settings.gold is not None:
+        name = "gold_continuous" if settings.task == "continuous" else "gold"
+        gold = open_side_table(settings.gold, name, "--gold", settings, context)
+        with context.phase("check"):
+            engine = context.runtime.engine_for(gold.n_bytes)
+            outcomes += check(gold_subject(gold, engine, f"inputs/{name}"), context.spark)
+    return outcomes, warnings
+
+
+def _audit(location: str, own: Suite | None, context: Context) -> list[Outcome]:
+    """The user's suite is for the table of its name, or else for the run's main table."""
+    subjects = {s.name: s for s in run_subjects(open_run(location, context.spark), context.runtime)}
+    if own is not None:
+        names = (own.name, "posteriors", "predictions", "assignments", "run")
+        name = next(name for name in names if name in subjects)
+        subjects[name] = subjects[name].with_own(own)
+    with context.phase("check"):
+        return [outcome for each in subjects.values() for outcome in check(each, context.spark)]
+
+
+def _write(
+    settings: Settings, outcomes: Sequence[Outcome], warnings: Sequence[str], context: Context
+) -> str:
+    """Write the results, and say where they are."""
+    if settings.output is None:
+        return "--output DIR writes the results as JSON and as Data Docs."
+    storage = storage_for(settings.output, context.spark)
+    passed = {outcome.suite.name: outcome.passed for outcome in outcomes}
+    verdict = {"success": all(passed.values())}
+    results = verdict | {"suites": {outcome.suite.name: outcome.result for outcome in outcomes}}
+    with commit.staged(storage, settings.output, settings.overwrite) as staging:
+        with context.phase("write"):
+            strict = json.loads(json.dumps(results), parse_constant=str)
+            write_json(storage, f"{staging}/results.json", strict)
+            for path, content in build_site(outcomes).items():
+                storage.write_bytes(f"{staging}/data_docs/{path}", content)
+        summary = {**verdict, "suites": passed, "warnings": list(warnings)}
+        manifest = context.timed(record.header("validate", settings) | summary)
+        write_json(storage, f"{staging}/{commit.MANIFEST}", manifest)
+    return f"The results are in {settings.output}: results.json and data_docs/index.html."

@@ -1,0 +1,1 @@
+"""Checks of inputs and of finished runs, with Great Expectations."""

@@ -1,0 +1,104 @@
+"""A finished run, as tables to check. Sums across a row or a group become columns of their own."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.contracts.tables import Contract, contract, schemas_folder
+from crowdspark.engine.local import LocalEngine
+from crowdspark.engine.runtime import Runtime
+from crowdspark.inputs.cells.text import whole
+from crowdspark.inputs.source import Chunk
+from crowdspark.inputs.tables import open_whole
+from crowdspark.outputs.run import Json
+from crowdspark.outputs.saved import SavedRun
+from crowdspark.validation.subject import Subject
+from crowdspark.validation.suites import Suite, built_in, rules_of
+
+_FATES = ("labels_used", "labels_merged", "labels_abstained", "labels_rejected")
+_FIT_TABLES = ("posteriors", "annotators", "rejected")
+_TABLES_OF = {
+    "aggregate": _FIT_TABLES,
+    "train": _FIT_TABLES,
+    "predict": ("predictions",),
+    "plan": ("assignments",),
+}
+
+
+def run_subjects(run: SavedRun, runtime: Runtime) -> Iterator[Subject]:
+    """`run.json`, then each table that has a contract."""
+    present = [name for name in run.storage.list_names(run.folder) if _has_parts(run, name)]
+    yield _record_subject(run.record, present)
+    counts = {name: value for name, value in run.record.items() if type(value) is int}
+    for name in present:
+        if candidates := _contracts_for(name):
+            source, empty = open_whole(run.path(name), runtime.spark, flag="--from")
+            parts = source.chunks(runtime.engine_for(source.n_bytes))
+            tables = parts.map(partial(_with_sums, run.record))
+            empty = _with_sums(run.record, Chunk(empty, 0))
+            if not source.n_bytes:
+                tables = LocalEngine().distribute([empty])
+            declared = max(candidates, key=partial(_fit, empty.column_names))
+            suite = built_in(f"outputs/{declared.name}", empty.column_names, counts)
+            yield Subject(name, tables, empty.schema, (Suite(name, suite.expectations, counts),))
+
+
+def _has_parts(run: SavedRun, name: str) -> bool:
+    return any(part.endswith(".parquet") for part in run.storage.list_names(run.path(name)))
+
+
+def _contracts_for(table: str) -> list[Contract]:
+    """A table has a contract of its name, and may have others such as `posteriors_continuous`."""
+    names = sorted(f.name.removesuffix(".toml") for f in (schemas_folder() / "outputs").iterdir())
+    return [contract(f"outputs/{n}") for n in names if n == table or n.startswith(f"{table}_")]
+
+
+def _fit(columns: list[str], declared: Contract) -> int:
+    return sum(1 if c.name in columns else -c.required for c in declared.columns)
+
+
+def _record_subject(record: Json, present: list[str]) -> Subject:
+    needed = [*_TABLES_OF.get(record.get("command", ""), ()), *["classes"] * _has_classes(record)]
+    missing = ", ".join(name for name in needed if name not in present)
+    row: dict[str, Any] = {"missing_tables": pa.array([missing or None], pa.string())}
+    if all(type(record.get(name)) is int for name in ("labels_read", *_FATES)):
+        row |= {name: [record[name]] for name in ("labels_read", *_FATES)}
+        row["labels_unaccounted"] = [record["labels_read"] - sum(record[name] for name in _FATES)]
+        by_reason = sum(record.get("rejections", {}).values())
+        row["rejections_unaccounted"] = [record["labels_rejected"] - by_reason]
+    table = pa.table(row)
+    rules = tuple(rule for rule in rules_of("outputs/run") if set(rule.columns) <= set(row))
+    return Subject("run", LocalEngine().distribute([table]), table.schema, (Suite("run", rules),))
+
+
+def _has_classes(record: Json) -> bool:
+    is_fit = _TABLES_OF.get(record.get("command", "")) == _FIT_TABLES
+    return is_fit and record.get("task") in ("categorical", "ordinal")
+
+
+def _with_sums(record: Json, chunk: Chunk) -> pa.Table:
+    table = chunk.table
+    if "probabilities" in table.column_names:
+        for name, column in _probability_columns(table, len(record.get("classes") or ())).items():
+            table = table.append_column(name, column)
+    return table
+
+
+def _probability_columns(table: pa.Table, n_classes: int) -> Mapping[str, pa.Array]:
+    """A row that lists only its likeliest classes may sum to less than 1."""
+    lists = whole(table["probabilities"])
+    values = lists.flatten().to_numpy(zero_copy_only=False)
+    rows = pc.list_parent_indices(lists).to_numpy()
+    total = np.bincount(rows, np.nan_to_num(values, nan=0), len(table))
+    n_invalid = np.bincount(rows, ~((values >= 0) & (values <= 1 + 1e-9)), len(table))
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    is_partial = "class_indices" in table.column_names
+    error = np.maximum(total - 1, 0) if is_partial else np.abs(total - 1)
+    columns = {"sum_error": pa.array(error, pa.float64()), "n_invalid": pa.array(n_invalid, "f8")}
+    if n_classes and not is_partial:
+        columns["n_classes_missing"] = pa.array(n_classes - lengths)
+    return columns
