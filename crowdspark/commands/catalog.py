@@ -17,6 +17,7 @@ COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
     "count": "count the labels given in a period",
     "publish": "copy a run into Spark's catalog or a JDBC database",
+    "validate": "check labels, or audit a run, with Great Expectations",
     "simulate": "write simulated votes, with the truth behind them",
 }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from crowdspark.commands import input_checks
 from crowdspark.commands.context import Context
+from crowdspark.commands.expectations import gate
 from crowdspark.commands.priors import ANNOTATOR_PRIORS, build_priors
 from crowdspark.commands.resuming import monitor_for
 from crowdspark.contracts.tables import contract
@@ -22,6 +22,7 @@ from crowdspark.inputs.classes import resolve_classes
 from crowdspark.inputs.labels import open_labels
 from crowdspark.inputs.source import Source
 from crowdspark.inputs.tables import open_table, read_table
+from crowdspark.inputs.votes import KIND_OF_TASK
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.options.declare import TableSource, narrow
 from crowdspark.options.modelling import FitOptions, PriorOptions
@@ -37,12 +38,6 @@ from crowdspark.packing.tally import Match
 from crowdspark.packing.vocabulary import ClassCodec, Codec, NumberCodec, Vocabulary
 
 _EXCLUDE = "--exclude-annotators"
-_LABEL_KINDS: dict[str, Literal["class", "number", "tags"]] = {
-    "categorical": "class",
-    "ordinal": "class",
-    "continuous": "number",
-    "multilabel": "tags",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +70,12 @@ def loading(
 
     If the block fails, the blocks are released. If it ends well, they are the caller's to release.
     """
-    source = open_labels(settings, _LABEL_KINDS[settings.task], context.spark)
+    source = open_labels(settings, KIND_OF_TASK[settings.task], context.spark)
     input_checks.check_columns(source, settings.repeats)
     sides = [*_common_sides(settings, context), *sides]
     excluded = _excluded(settings, context)
     trusted = _small_table(settings.annotator_priors, ANNOTATOR_PRIORS, settings, context)
+    unmet = gate(settings, context)
     engine = context.runtime.engine_for(input_bytes(source, sides))
     shuffled = shuffle(engine, source, sides, excluded, settings.partitions)
     with ExitStack() as on_failure:
@@ -127,6 +123,7 @@ def loading(
         passes.monitor = monitor_for(settings, context, passes, vocabulary, priors)
         warnings = (
             *source.warnings,
+            *unmet,
             *(warning for side in sides for warning in side.source.warnings),
             *spelling_warnings,
             *input_checks.warnings_about(matches),
