@@ -63,9 +63,11 @@ def _fit(columns: list[str], declared: Contract) -> int:
 
 def _record_subject(record: Json, present: list[str]) -> Subject:
     needed = [*_TABLES_OF.get(record.get("command", ""), ()), *["classes"] * _has_classes(record)]
-    missing = ", ".join(name for name in needed if name not in present)
-    row: dict[str, Any] = {"missing_tables": pa.array([missing or None], pa.string())}
-    if all(type(record.get(name)) is int for name in ("labels_read", *_FATES)):
+    missing = [name for name in needed if name not in present]
+    uncounted = [name for name in ("labels_read", *_FATES) if type(record.get(name)) is not int]
+    missing += uncounted if "posteriors" in needed else []
+    row: dict[str, Any] = {"missing": pa.array([", ".join(missing) or None], pa.string())}
+    if not uncounted:
         row |= {name: [record[name]] for name in ("labels_read", *_FATES)}
         row["labels_unaccounted"] = [record["labels_read"] - sum(record[name] for name in _FATES)]
         by_reason = sum(record.get("rejections", {}).values())

@@ -18,8 +18,8 @@ def describe(outcomes: Sequence[Outcome]) -> str:
 
 def _lines(outcome: Outcome) -> Iterator[str]:
     n_all = len(outcome.result["results"])
-    whose = "your expectations" if outcome.suite.name != outcome.table else "expectations"
-    yield f"{outcome.table}: {n_all - len(outcome.failures)} of {n_all} {whose} met"
+    whose = ", by --expectations" if outcome.suite.name != outcome.table else ""
+    yield f"{outcome.table}{whose}: {n_all - len(outcome.failures)} of {n_all} expectations met"
     for failure in outcome.failures:
         config = failure["expectation_config"]
         rule = config.get("description") or f"{config['type']}({_pairs(config['kwargs'])})"

@@ -82,16 +82,17 @@ def native(suite: Suite) -> Any:
 
 
 def _native(expectation: Expectation) -> Any:
-    from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
     from great_expectations.expectations.registry import get_expectation_impl
 
     notes = {"description": expectation.description, "severity": expectation.severity}
-    arguments = {name: note for name, note in notes.items() if note} | dict(expectation.kwargs)
+    arguments: Json = {name: note for name, note in notes.items() if note}
     try:
-        return get_expectation_impl(expectation.type)(**arguments)
+        return get_expectation_impl(expectation.type)(**{**arguments, **expectation.kwargs})
     except (GreatExpectationsError, ValueError, TypeError) as error:
+        problem = " ".join(str(error).split())
         raise InputError(
-            f"In --expectations, {expectation.type} cannot be used: {' '.join(str(error).split())}.",
+            f"In --expectations, {expectation.type} cannot be used: {problem}.",
             "Check its name and arguments against Great Expectations' gallery.",
         ) from None
 
