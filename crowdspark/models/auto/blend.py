@@ -1,0 +1,181 @@
+"""The model that `auto` leaves: its members' posteriors, averaged and calibrated.
+
+With w the probability that errors are shared, and n_i an item's votes:
+
+    p_i = (1 - w) * independent_i + w * mean over the dependent members of damped(member_i)
+    damped(q_i) = (1 - floor) * normalised(q_i ^ (1 / n_i ^ exponent)) + floor / K
+
+Damped, n votes count as n ^ (1 - exponent) independent ones, so more votes always help.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.models.auto.copiers import Copiers
+from crowdspark.models.auto.dependence import Dependence
+from crowdspark.models.dawid_skene import restore_confusions
+from crowdspark.models.ebcc import restore_subtypes
+from crowdspark.models.fitted import FittedClasses, Posterior, Quality, Stored
+from crowdspark.models.one_coin import restore_accuracies
+from crowdspark.models.posterior import bayes, safe_log, softmax
+from crowdspark.models.sliced import restore_sliced
+
+_MOST_EXPONENT = 0.8
+_HALFWAY_CORRELATION = 0.025
+_MOST_FLOOR = 0.02
+"""These three were fitted to public label sets, and checked by leaving sets out."""
+
+_RESTORERS: Mapping[str, Callable[[Stored], FittedClasses]] = {
+    "dawid-skene": restore_confusions,
+    "hierarchical": restore_sliced,
+    "ebcc": restore_subtypes,
+    "one-coin": restore_accuracies,
+}
+
+
+@dataclass(frozen=True)
+class Damping:
+    """How far votes are discounted for the errors that they share."""
+
+    weight: float = 0.0
+    exponent: float = 0.0
+    floor: float = 0.0
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """The last adjustment, learnt from gold. It leaves the order of the classes as it is."""
+
+    temperature: float = 1.0
+    floor: float = 0.0
+
+
+def damping_for(
+    dependence: Dependence,
+    items_per_class: float,
+    most_exponent: float = _MOST_EXPONENT,
+    halfway_correlation: float = _HALFWAY_CORRELATION,
+    most_floor: float = _MOST_FLOOR,
+) -> Damping:
+    """Damping grows with the correlation, and levels off.
+
+    The correlation is taken one standard error high. Few items add to it, since the errors in the
+    annotators' estimated rates are then shared too.
+    """
+    if not dependence.probability:
+        return Damping()
+    correlation = max(dependence.correlation, 0) + dependence.standard_error + 1 / items_per_class
+    level = correlation / (correlation + halfway_correlation)
+    return Damping(dependence.probability, level * most_exponent, level * most_floor)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The fitted model. Annotators are described by its independent member."""
+
+    independent: FittedClasses
+    dependent: tuple[FittedClasses, ...]
+    damping: Damping
+    rescaling: Rescaling
+    copiers: Copiers
+
+    @property
+    def class_prior(self) -> Floats:
+        return self.independent.class_prior
+
+    def posterior(self, block: Block) -> Posterior:
+        block = self.copiers.discount(block)
+        probabilities = self.independent.posterior(block).probabilities
+        n_votes = block.sum_by_item(np.ones(block.n_labels))
+        if self.dependent:
+            divisor = np.maximum(n_votes, 1) ** self.damping.exponent
+            damped = [
+                _soften(block, member.posterior(block).probabilities, divisor, self.damping.floor)
+                for member in self.dependent
+            ]
+            change = self.damping.weight * (sum(damped) / len(damped) - probabilities)
+            probabilities += change * (n_votes > 0)[:, None]
+        if self.rescaling != Rescaling():
+            divisor = np.full(block.n_items, self.rescaling.temperature)
+            rescaled = _soften(block, probabilities, divisor, self.rescaling.floor)
+            probabilities = np.where((n_votes > 0)[:, None], rescaled, probabilities)
+        return Posterior(probabilities)
+
+    def quality(self) -> Quality:
+        return self.independent.quality()
+
+    def confusion(self, annotators: Ints) -> Floats:
+        return self.independent.confusion(annotators)
+
+    def stored(self) -> Stored:
+        members = [member.stored() for member in (self.independent, *self.dependent)]
+        nested = nest("auto", members)
+        facts = {"damping": vars(self.damping), "rescaling": vars(self.rescaling)}
+        by_annotator = {**nested.by_annotator, **vars(self.copiers)}
+        return Stored("auto", by_annotator, nested.shared, {**nested.facts, **facts})
+
+
+def restore_blend(stored: Stored) -> Blend:
+    """The inverse of `Blend.stored`."""
+    independent, *dependent = (_RESTORERS[part.kind](part) for part in unnest(stored))
+    return Blend(
+        independent,
+        tuple(dependent),
+        Damping(**stored.facts["damping"]),
+        Rescaling(**stored.facts["rescaling"]),
+        Copiers(**{field.name: stored.by_annotator[field.name] for field in fields(Copiers)}),
+    )
+
+
+def nest(kind: str, parts: list[Stored]) -> Stored:
+    """Several stored models as one, with each array's name prefixed by its model's position."""
+
+    def prefixed(arrays: list[Mapping[str, Any]]) -> dict[str, Any]:
+        return {f"{at}_{name}": own[name] for at, own in enumerate(arrays) for name in own}
+
+    return Stored(
+        kind,
+        prefixed([part.by_annotator for part in parts]),
+        prefixed([part.shared for part in parts]),
+        {"parts": [{"kind": part.kind, "facts": dict(part.facts)} for part in parts]},
+    )
+
+
+def unnest(stored: Stored) -> list[Stored]:
+    """The inverse of `nest`."""
+
+    def own(arrays: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        return {name[len(prefix) :]: arrays[name] for name in arrays if name.startswith(prefix)}
+
+    return [
+        Stored(
+            part["kind"],
+            own(stored.by_annotator, f"{at}_"),
+            own(stored.shared, f"{at}_"),
+            part["facts"],
+        )
+        for at, part in enumerate(stored.facts["parts"])
+    ]
+
+
+def finite_log(probabilities: Floats) -> Floats:
+    """A logarithm that keeps the order of even the least likely classes."""
+    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+
+
+def _soften(block: Block, probabilities: Floats, divisor: Floats, floor: float) -> Floats:
+    """Divide the log odds by (n,) divisors, and mix in a `floor` of ignorance.
+
+    What was known before the votes, an item's gold or its own prior, is not softened.
+    """
+    ignorance, _ = bayes(block, np.zeros_like(probabilities), np.zeros(probabilities.shape[1]))
+    log_ignorance = safe_log(ignorance)
+    softened, _ = softmax(
+        (finite_log(probabilities) - log_ignorance) / divisor[:, None] + log_ignorance
+    )
+    return np.where(block.is_gold[:, None], ignorance, softened + floor * (ignorance - softened))

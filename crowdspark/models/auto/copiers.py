@@ -1,0 +1,200 @@
+"""Annotators who copy each other, told apart from annotators who agree because they are good.
+
+Lookalikes are joined into clusters, and each member is measured against outsiders on the same
+items. Among independent annotators, agreement above chance is a product of skills. So a member who
+is independent of their lookalikes agrees with them, above chance, at about
+
+    (agreement of the member with outsiders)^2 / (agreement of outsiders with each other)
+
+and one who differs from them far less often than that is a copier. The test fits no model, so the
+copies cannot capture it. It needs items on which two unrelated outsiders vote.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from crowdspark.blocks.arrays import Bools, Floats, Ints
+from crowdspark.blocks.block import Block, sum_by
+from crowdspark.blocks.hashing import uniform
+from crowdspark.models.auto.lookalikes import LEAST_SHARED, find_lookalikes
+from crowdspark.models.passes import Passes
+from crowdspark.models.problem import Problem
+
+_DISTANCES = (0.03, 0.12, 0.25)
+"""Tight clusters are tried first, since a loose one may swallow the outsiders."""
+_FOLDS = 8
+_MOST_STATISTICS = 2**23
+_LEAST_EXPECTED_DIFFERENCES = 15
+_MOST_DIFFERENCES = 0.4
+"""A copier differs from their group at most this share of the times that independence predicts."""
+
+
+@dataclass(frozen=True)
+class Copiers:
+    """Every array is (M,)."""
+
+    group: Ints
+    """The first annotator of each one's group, or -1."""
+    agreement: Floats
+    """How often a copier agrees with the rest of their group."""
+    expected_agreement: Floats
+    """How often they would if they worked alone."""
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.group[self.group >= 0]))
+
+    def discount(self, block: Block) -> Block:
+        """The block with each group's labels on an item sharing one vote."""
+        group = self.group[block.annotators]
+        if (group < 0).all():
+            return block
+        labels = np.flatnonzero((group >= 0)[block.label_annotator])
+        keys = block.label_item[labels] * len(self.group) + group[block.label_annotator[labels]]
+        weight = block.label_weight.copy()
+        weight[labels] /= np.maximum(_totals(keys, weight[labels]), 1)
+        return replace(block, weight=weight)
+
+
+@dataclass(frozen=True)
+class _Agreement:
+    """Sums over the labels of each (member, fold) where the member, a lookalike and two unrelated
+    outsiders vote."""
+
+    rates: Floats
+    """(members, folds, 4) the labels, then their agreement with the cluster, their agreement with
+    outsiders, and the outsiders' with each other."""
+    classes: Floats
+    """(members, folds, 2, K) the classes that the member gave, and that the outsiders did."""
+
+
+def find_copiers(passes: Passes, problem: Problem) -> Copiers:
+    """Groups of annotators who should count as one."""
+    n_annotators = problem.n_annotators
+    found = Copiers(np.full(n_annotators, -1), np.zeros(n_annotators), np.zeros(n_annotators))
+    lookalikes = find_lookalikes(passes, problem)
+    most_members = _MOST_STATISTICS // (_FOLDS * (2 * problem.n_classes + 4))
+    n_tried = 0
+    for distance in _DISTANCES:
+        pairs = lookalikes.pairs[lookalikes.distance <= distance]
+        if len(pairs) == n_tried:
+            continue
+        n_tried = len(pairs)
+        cluster, members = _clusters(pairs, n_annotators), np.unique(pairs)
+        members = members[np.argsort(-problem.labels_by_annotator[members], kind="stable")]
+        members = members[:most_members]
+        row_of = np.full(n_annotators, -1)
+        row_of[members] = np.arange(len(members))
+        sums = passes.sum(partial(_agreement, cluster, row_of, problem.n_classes))
+        found = _with_verdicts(found, cluster, members, *_verdicts(sums))
+    return found
+
+
+def _clusters(pairs: Ints, n_annotators: int) -> Ints:
+    """(M,) the first annotator of each one's connected component."""
+    graph = csr_array((np.ones(len(pairs)), tuple(pairs.T)), (n_annotators, n_annotators))
+    _, component = connected_components(graph, directed=False)
+    first: Ints = np.unique(component, return_index=True)[1][component]
+    return first
+
+
+def _totals(keys: Ints, values: Floats) -> Floats:
+    """For each entry, the sum of the values that have its key."""
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    return sum_by(inverse, values, len(distinct))[inverse]
+
+
+def _agreement(cluster: Ints, row_of: Ints, n_classes: int, block: Block) -> _Agreement:
+    item, given, weight = block.label_item, block.label_class, block.label_weight
+    annotator = block.annotators[block.label_annotator].astype(np.intp)
+    keys, cell = np.unique(item * len(cluster) + cluster[annotator], return_inverse=True)
+    cell_item = keys // len(cluster)
+    item_votes = csr_array((weight, (item, given)), (block.n_items, n_classes))
+    cell_votes = csr_array((weight, (cell, given)), (len(keys), n_classes))
+
+    inside = sum_by(cell, weight, len(keys))[cell]
+    inside_alike = _totals(cell * n_classes + given, weight)
+    outside = block.sum_by_item(np.ones(block.n_labels))[item] - inside
+    outside_alike = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes)[item, given]
+    outside_alike -= inside_alike
+    own = _totals(item * len(cluster) + annotator, weight)
+    own_alike = _totals((item * len(cluster) + annotator) * n_classes + given, weight)
+
+    def among_outsiders(partners: Floats) -> Floats:
+        """(L,) pairs of votes from different clusters, less those with one from the label's own."""
+        of_cluster = sum_by(cell, weight * partners, len(keys))[cell]
+        return block.sum_by_item(partners)[item] - 2 * of_cluster
+
+    pairs, pairs_alike = among_outsiders(outside), among_outsiders(outside_alike)
+    used = np.flatnonzero((row_of[annotator] >= 0) & (inside - own > 1e-9) & (pairs > 1e-6))
+    fold = (uniform(block.item_hash, 0) * _FOLDS).astype(np.intp)
+    rows, n_rows = row_of[annotator[used]] * _FOLDS + fold[item[used]], (row_of.max() + 1) * _FOLDS
+    rates = (
+        np.ones(len(used)),
+        (inside_alike - own_alike)[used] / (inside - own)[used],
+        outside_alike[used] / outside[used],
+        pairs_alike[used] / pairs[used],
+    )
+    to_cells = csr_array((weight[used] / outside[used], (rows, cell[used])), (n_rows, len(keys)))
+    classes = (
+        csr_array((weight[used], (rows, given[used])), (n_rows, n_classes)),
+        to_cells @ (item_votes[cell_item] - cell_votes),
+    )
+    sums = np.column_stack([sum_by(rows, weight[used] * rate, n_rows) for rate in rates])
+    counts = np.stack([votes.toarray() for votes in classes], axis=1)
+    return _Agreement(sums.reshape(-1, _FOLDS, 4), counts.reshape(-1, _FOLDS, 2, n_classes))
+
+
+def _expected_agreement(rates: Floats, classes: Floats) -> Floats:
+    """What an independent member's agreement with the cluster would be, from summed statistics."""
+    n_labels = np.maximum(rates[..., :1], 1)
+    _, _, with_outsiders, of_outsiders = np.moveaxis(rates / n_labels, -1, 0)
+    own, theirs = np.moveaxis(classes / n_labels[..., None], -2, 0)
+    shared_skill = with_outsiders - (own * theirs).sum(axis=-1)
+    their_skill = of_outsiders - (theirs**2).sum(axis=-1)
+    above_chance = np.where(their_skill > 1e-6, shared_skill**2 / np.maximum(their_skill, 1e-6), 1)
+    expected: Floats = np.minimum((own**2).sum(axis=-1) + above_chance, 1)
+    return expected
+
+
+def _verdicts(sums: _Agreement) -> tuple[Bools, Floats, Floats]:
+    """For each member: whether they copy, their agreement, and the agreement expected.
+
+    The benefit of the doubt is two standard errors, from a jackknife over the folds.
+    """
+    rates, classes = sums.rates.sum(axis=1), sums.classes.sum(axis=1)
+    n_labels = rates[:, 0]
+    agreement = rates[:, 1] / np.maximum(n_labels, 1)
+    expected = _expected_agreement(rates, classes)
+    left_out = _expected_agreement(rates[:, None] - sums.rates, classes[:, None] - sums.classes)
+    should_differ = 1 - expected - 2 * np.sqrt((_FOLDS - 1) * left_out.var(axis=1))
+    copies = (
+        (n_labels >= LEAST_SHARED)
+        & (n_labels * should_differ >= _LEAST_EXPECTED_DIFFERENCES)
+        & (1 - agreement <= _MOST_DIFFERENCES * should_differ)
+    )
+    return copies, agreement, expected
+
+
+def _with_verdicts(
+    found: Copiers, cluster: Ints, members: Ints, copies: Bools, agreement: Floats, expected: Floats
+) -> Copiers:
+    """Join each cluster's copiers with each other, and with the groups that they were in."""
+    copies = copies & (_totals(cluster[members], copies.astype(float)) >= 2)
+    new, earlier = members[copies], np.flatnonzero(found.group >= 0)
+    _, first, inverse = np.unique(cluster[new], return_index=True, return_inverse=True)
+    links = np.column_stack(
+        [np.append(new, earlier), np.append(new[first][inverse], found.group[earlier])]
+    )
+    is_copier = np.isin(np.arange(len(cluster)), links)
+    updated = Copiers(
+        np.where(is_copier, _clusters(links, len(cluster)), -1),
+        found.agreement.copy(),
+        found.expected_agreement.copy(),
+    )
+    updated.agreement[new], updated.expected_agreement[new] = agreement[copies], expected[copies]
+    return updated

@@ -1,0 +1,158 @@
+"""The members that `auto` fits, and in which order.
+
+A question is one categorical problem: the whole task, or one tag of a multilabel task. The members
+of all questions share each pass.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, Self
+
+import numpy as np
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.models.auto.blend import Blend, Damping, Rescaling, damping_for
+from crowdspark.models.auto.copiers import Copiers
+from crowdspark.models.auto.dependence import Dependence, Residuals, judge, residuals
+from crowdspark.models.ebcc import SUBTYPES, Ebcc
+from crowdspark.models.joint import Each, Joint, View
+from crowdspark.models.loop import step
+from crowdspark.models.one_coin import OneCoin
+from crowdspark.models.passes import Passes, Trace
+from crowdspark.models.priors import normalise
+from crowdspark.models.problem import Problem, Shape
+from crowdspark.models.sliced import hierarchical_model
+from crowdspark.models.tuning import Tunable, fit_tuned
+
+_ANCHOR = 0.5
+_FEW_CELLS = 2**22
+_MOST_CELLS = 2**25
+"""Between these two, confusion matrices need a label for each cell to be worth their time."""
+_ITEMS_PER_SUBTYPE = 10
+_MOST_SUBTYPE_WORK = 2**26
+"""Labels times classes times subtypes in one pass."""
+_DEPENDENT_TOLERANCE = 10
+"""Subtypes keep drifting long after the labels have settled, so their fit stops sooner."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A categorical problem, and how to see it in the blocks."""
+
+    view: View
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Fitted members: one of the first kind for each question, then one of the next kind."""
+
+    kinds: tuple[str, ...]
+    joint: Joint
+    parameters: Each
+    trace: Trace
+    dependence: Dependence
+    damping: Damping
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """One for each question."""
+        return self.joint.views[: len(self.parameters) // len(self.kinds)]
+
+    def blends(self, rescaling: Rescaling, copiers: Copiers) -> tuple[Blend, ...]:
+        """One for each question."""
+        n_questions = len(self.views)
+        members = [self.parameters[at::n_questions] for at in range(n_questions)]
+        return tuple(Blend(own[0], own[1:], self.damping, rescaling, copiers) for own in members)
+
+
+@dataclass(frozen=True)
+class _Coins(OneCoin):
+    """One coin, as a member. It has no strength to choose."""
+
+    def score_strengths(self, annotators: Ints, rows: Floats, totals: Floats) -> None:
+        return None
+
+    def with_strengths(self, scores: None) -> Self:
+        return self
+
+
+def holds_matrices(shape: Shape, n_labels: int) -> bool:
+    """Whether annotators get confusion matrices. Slices cannot do without them."""
+    n_cells = shape.n_annotators * shape.n_classes**2
+    return shape.n_slices > 0 or n_cells <= min(max(_FEW_CELLS, n_labels), _MOST_CELLS)
+
+
+def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ...]) -> Ensemble:
+    """Fit as if votes were independent, test that, and add members that allow for the result."""
+    views = tuple(question.view for question in questions)
+    first = tuple(_independent(question.problem) for question in questions)
+    kind = first[0].name
+    joint, state = fit_tuned(Joint(kind, first, views), passes, problem)
+    sums = passes.sum(partial(_residuals, views, state.parameters))
+    items_per_class = problem.n_overlapping / questions[0].problem.n_classes
+    dependence = judge(sums, items_per_class)
+    damping = damping_for(dependence, items_per_class)
+    assert isinstance(joint, Joint)
+    plain = Ensemble((kind,), joint, state.parameters, state.trace, dependence, damping)
+    if not dependence.probability:
+        return plain
+    if kind == "one-coin":
+        twice = Joint(kind, joint.models * 2, views * 2)
+        return replace(plain, kinds=(kind, kind), joint=twice, parameters=state.parameters * 2)
+    return _with_dependent_members(plain, passes, problem, questions)
+
+
+def _independent(problem: Problem) -> Tunable[Any]:
+    if holds_matrices(problem, problem.n_labels):
+        return hierarchical_model(problem)
+    return _Coins(problem.n_classes, problem.priors)
+
+
+def _residuals(views: tuple[View, ...], models: Each, block: Block) -> Residuals:
+    each = (residuals(model, view(block)) for view, model in zip(views, models, strict=True))
+    return reduce(trees.add, each)
+
+
+def _count_subtypes(problem: Problem, n_questions: int) -> int:
+    """As many as the items can fill and the time and memory allow. Slices take their place."""
+    if problem.n_slices:
+        return 1
+    n_columns = problem.n_classes * n_questions
+    return min(
+        SUBTYPES,
+        problem.n_overlapping // (_ITEMS_PER_SUBTYPE * problem.n_classes),
+        _MOST_SUBTYPE_WORK // (problem.n_labels * n_columns),
+        _FEW_CELLS // (problem.n_annotators * problem.n_classes * n_columns),
+    )
+
+
+def _with_dependent_members(
+    plain: Ensemble, passes: Passes, problem: Problem, questions: tuple[Question, ...]
+) -> Ensemble:
+    kinds = ["anchored hierarchical"]
+    models = [hierarchical_model(question.problem, _ANCHOR) for question in questions]
+    from_votes, _ = step(Joint(kinds[0], tuple(models), plain.views), passes, None)
+    starts = list(from_votes)
+    n_subtypes = _count_subtypes(questions[0].problem, len(questions))
+    if n_subtypes > 1:
+        kinds.append("ebcc")
+        for question, start in zip(questions, from_votes, strict=True):
+            shares = normalise(question.problem.labels_by_class.astype(np.float64))
+            model = Ebcc(shares, question.problem.priors, n_subtypes)
+            models.append(model)
+            starts.append(model.split(start, problem.options.seed))
+
+    options = replace(problem.options, tol=problem.options.tol * _DEPENDENT_TOLERANCE)
+    joint = Joint(" + ".join(kinds), tuple(models), plain.views * len(kinds))
+    tuned, state = fit_tuned(joint, passes, replace(problem, options=options), tuple(starts))
+    assert isinstance(tuned, Joint)
+    return replace(
+        plain,
+        kinds=(*plain.kinds, *kinds),
+        joint=Joint("auto", plain.joint.models + tuned.models, plain.views + tuned.views),
+        parameters=plain.parameters + state.parameters,
+        trace=Trace(plain.trace.objective, plain.trace.converged and state.trace.converged),
+    )

@@ -1,0 +1,115 @@
+"""Calibration on gold, and the accuracy that gold shows, both by cross-fitting.
+
+The gold items are dealt into folds by their hashes. Each fold in turn has its gold hidden, the
+members take a few steps to forget it, and its items are predicted from their votes.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Bools, Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.hashing import uniform
+from crowdspark.models.auto.blend import Blend, Rescaling, finite_log
+from crowdspark.models.auto.copiers import Copiers
+from crowdspark.models.auto.ensemble import Ensemble
+from crowdspark.models.joint import View, ViewedPasses
+from crowdspark.models.loop import step
+from crowdspark.models.passes import Passes
+from crowdspark.models.posterior import safe_log, softmax, vote_shares
+
+_FOLDS = 4
+_FORGETTING_STEPS = 4
+_FOLD_STREAM = 1
+_TIE = 1e-9
+
+_LOG_TEMPERATURES = np.log(2) * np.arange(-8, 25) / 8
+"""From 1/2 to 8. Gold is often easier than the other items, so it may sharpen only so far."""
+_LOG_TEMPERATURE_SPREAD = 0.3
+_FLOORS = np.array([0, 0.003, 0.01, 0.03, 0.1])
+_FLOOR_PRIOR = np.array([0.8, 0.05, 0.05, 0.05, 0.05])
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Sums over the gold items that have votes, each predicted without its gold."""
+
+    n_items: int
+    n_right: float
+    """A tie earns its fraction."""
+    n_right_by_majority: float
+    log_likelihood: Floats
+    """(temperatures, floors) of the gold, under each rescaling."""
+
+    def rescaling(self) -> Rescaling:
+        """The posterior mean, under a prior that favours no change."""
+        log_prior = (
+            np.log(_FLOOR_PRIOR) - (_LOG_TEMPERATURES[:, None] / _LOG_TEMPERATURE_SPREAD) ** 2 / 2
+        )
+        flat, _ = softmax((self.log_likelihood + log_prior).reshape(1, -1))
+        weights = flat.reshape(log_prior.shape)
+        temperature = np.exp(weights.sum(axis=1) @ _LOG_TEMPERATURES)
+        return Rescaling(float(temperature), float(weights.sum(axis=0) @ _FLOORS))
+
+
+def cross_fit(passes: Passes, ensemble: Ensemble, copiers: Copiers, seed: int) -> HeldOut:
+    """Score every gold item. `passes` see the copiers undiscounted, as the majority vote does."""
+    results = []
+    for fold in range(_FOLDS):
+        hidden = ViewedPasses(ViewedPasses(passes, copiers.discount), partial(_hide, seed, fold))
+        parameters = ensemble.parameters
+        for _ in range(_FORGETTING_STEPS):
+            parameters, _objective = step(ensemble.joint, hidden, parameters)
+        blends = replace(ensemble, parameters=parameters).blends(Rescaling(), copiers)
+        results.append(passes.sum(partial(_score_fold, seed, fold, ensemble.views, blends)))
+    return reduce(trees.add, results)
+
+
+def _in_fold(seed: int, fold: int, block: Block) -> Bools:
+    folds = (uniform(block.item_hash, seed, _FOLD_STREAM) * _FOLDS).astype(np.intp)
+    is_in: Bools = folds == fold
+    return is_in
+
+
+def _hide(seed: int, fold: int, block: Block) -> Block:
+    if block.gold is None:
+        return block
+    is_kept = ~_in_fold(seed, fold, block)[block.gold.items]
+    return replace(block, gold=trees.take(block.gold, is_kept))
+
+
+def _score_fold(
+    seed: int, fold: int, views: tuple[View, ...], blends: tuple[Blend, ...], block: Block
+) -> HeldOut:
+    each = (
+        _score(seed, fold, blend, view(block)) for view, blend in zip(views, blends, strict=True)
+    )
+    return reduce(trees.add, each)
+
+
+def _score(seed: int, fold: int, blend: Blend, block: Block) -> HeldOut:
+    if block.gold is None:
+        return HeldOut(0, 0.0, 0.0, np.zeros((len(_LOG_TEMPERATURES), len(_FLOORS))))
+    is_scored = _in_fold(seed, fold, block) & (block.labels_by_item > 0)
+    gold = trees.take(block.gold, is_scored[block.gold.items])
+    blind, n_classes = replace(block, gold=None), len(blend.class_prior)
+    probabilities = blend.posterior(blind).probabilities[gold.items]
+    logs, rows = finite_log(probabilities), np.arange(len(gold.items))
+    log_likelihood = []
+    for temperature in np.exp(_LOG_TEMPERATURES):
+        of_gold = softmax(logs / temperature)[0][rows, gold.values, None]
+        log_likelihood.append(safe_log(of_gold + _FLOORS * (1 / n_classes - of_gold)).sum(axis=0))
+    return HeldOut(
+        len(gold.items),
+        _count_right(probabilities, gold.values),
+        _count_right(vote_shares(blind, n_classes)[gold.items], gold.values),
+        np.array(log_likelihood),
+    )
+
+
+def _count_right(probabilities: Floats, truth: Ints) -> float:
+    is_top = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
+    return float((is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)).sum())

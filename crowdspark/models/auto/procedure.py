@@ -1,0 +1,83 @@
+"""The steps of `auto`, and its account of what it chose.
+
+1. Find annotators who copy each other, and give each group one vote.
+2. Fit a model that takes the votes to be independent.
+3. Test that. If errors are shared, fit models that allow for it, and damp their confidence.
+4. With gold, calibrate on it and measure accuracy, by cross-fitting.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from crowdspark.models.auto.blend import Blend, Rescaling, restore_blend
+from crowdspark.models.auto.copiers import Copiers, find_copiers
+from crowdspark.models.auto.ensemble import Ensemble, Question, fit_ensemble, holds_matrices
+from crowdspark.models.auto.gold import cross_fit
+from crowdspark.models.fitted import Fit, ModelSpec
+from crowdspark.models.joint import ViewedPasses, unchanged
+from crowdspark.models.one_coin import ONE_COIN
+from crowdspark.models.passes import Passes
+from crowdspark.models.problem import Problem, Shape
+from crowdspark.models.sliced import HIERARCHICAL
+
+
+def _fit(passes: Passes, problem: Problem) -> Fit:
+    copiers = find_copiers(passes, problem)
+    return _answer(passes, problem, (Question(unchanged, problem),), copiers)[1]
+
+
+def _answer(
+    passes: Passes, problem: Problem, questions: tuple[Question, ...], copiers: Copiers
+) -> tuple[tuple[Blend, ...], Fit]:
+    ensemble = fit_ensemble(ViewedPasses(passes, copiers.discount), problem, questions)
+    choice = _account(ensemble, questions[0].problem, copiers)
+    rescaling = Rescaling()
+    if problem.n_gold:
+        held_out = cross_fit(passes, ensemble, copiers, problem.options.seed)
+        if held_out.n_items:
+            rescaling = held_out.rescaling()
+            choice["gold"] = {
+                "held_out_items": held_out.n_items // len(questions),
+                "held_out_accuracy": held_out.n_right / held_out.n_items,
+                "majority_accuracy": held_out.n_right_by_majority / held_out.n_items,
+                **vars(rescaling),
+            }
+    blends = ensemble.blends(rescaling, copiers)
+    return blends, Fit(blends[0], ensemble.trace, choice, _warnings(copiers))
+
+
+def _account(ensemble: Ensemble, problem: Problem, copiers: Copiers) -> dict[str, Any]:
+    dependence = ensemble.dependence
+    measured = f"correlation {dependence.correlation:.3f} +/- {dependence.standard_error:.3f}"
+    if not dependence.probability:
+        reason = f"the annotators' errors look independent ({measured})"
+    else:
+        finding = "share" if dependence.correlation > 3 * dependence.standard_error else "may share"
+        reason = f"annotators {finding} errors ({measured}), so confidence is damped"
+    if not holds_matrices(problem, problem.n_labels):
+        n_cells = problem.n_annotators * problem.n_classes**2
+        reason = f"{n_cells:,} confusion cells are too many, and {reason}"
+    return {
+        "model": " + ".join(dict.fromkeys(ensemble.kinds)),
+        "reason": reason,
+        "dependence": vars(dependence),
+        "damping": vars(ensemble.damping),
+        "copier_groups": copiers.n_groups,
+    }
+
+
+def _warnings(copiers: Copiers) -> tuple[str, ...]:
+    if not copiers.n_groups:
+        return ()
+    groups = "1 group" if copiers.n_groups == 1 else f"{copiers.n_groups:,} groups"
+    return (
+        f"{(copiers.group >= 0).sum():,} annotators, in {groups}, copy each other. "
+        "Each group was counted as one annotator: see copiers/.",
+    )
+
+
+def _width(shape: Shape) -> int:
+    return (HIERARCHICAL if holds_matrices(shape, 0) else ONE_COIN).width(shape)
+
+
+AUTO: ModelSpec = replace(ONE_COIN, name="auto", width=_width, fit=_fit, restore=restore_blend)

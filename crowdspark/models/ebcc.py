@@ -1,0 +1,228 @@
+"""Errors that annotators share, by variational Bayes (EBCC: Li, Rubinstein and Cohn 2019).
+
+Each class has G subtypes, and an annotator has a confusion row for each subtype. Votes are
+independent given the subtype, so a kind of item that misleads several people alike becomes a
+subtype, and stops counting as that many independent pieces of evidence:
+
+    r_i(k, g)     ~ prior_k * exp(E ln w[k, g] + sum_j E ln C_j[k, g, y_ij])
+    C_j[k, g]     ~ Dirichlet(imagined + sum of r_i(k, g) over j's labels, by given class)
+    w[k]          ~ Dirichlet(0.1 / G + sum_i r_i(k, :))
+
+The vote shares count toward the class prior as much as the posteriors do. Unlike the paper's, the
+imagined labels follow each annotator's accuracy and the crowd's pattern of errors.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.hashing import uniform
+from crowdspark.models.dawid_skene import Confusions, confusion_counts, log_likelihood
+from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
+from crowdspark.models.hierarchical import (
+    Hierarchical,
+    crowd_matrix,
+    shrunk_accuracy,
+    trusted_counts,
+)
+from crowdspark.models.loop import Statistics, iterate, step
+from crowdspark.models.one_coin import ONE_COIN
+from crowdspark.models.passes import Passes
+from crowdspark.models.posterior import bayes, class_counts, safe_log, softmax
+from crowdspark.models.priors import Priors, normalise
+from crowdspark.models.problem import Problem
+
+SUBTYPES = 5
+_ACCURACY_STRENGTH = 3.0
+_ROW_STRENGTH = 5.0
+_CELL_FLOOR = 0.5
+"""Added to every cell, since exp(digamma(x)) is about x - 1/2."""
+_SUBTYPE_CONCENTRATION = 0.1
+_JITTER = 1.0
+"""The width of the noise, in log probability, that first tells the subtypes apart."""
+
+
+@dataclass(frozen=True)
+class SubtypeRows:
+    """The M-step's result for some annotators."""
+
+    log_confusion: Floats
+    """(A, K * G, K) expected log probabilities."""
+    right: Floats
+    """(A,) the parameters of a Beta distribution of the annotator's accuracy."""
+    wrong: Floats
+    divergence: Floats
+    """(A,) the Kullback-Leibler divergence of the rows' posteriors from their priors."""
+
+
+@dataclass(frozen=True)
+class Subtypes:
+    """The parameters, which are also the fitted model."""
+
+    rows: SubtypeRows
+    class_prior: Floats
+    concentration: Floats
+    """(K, G) the Dirichlet posterior of each class's subtype weights."""
+
+    def expect(self, block: Block) -> tuple[Floats, Floats, float]:
+        """(n, K) class probabilities, (n, K, G) subtypes given the class, and the bound's share."""
+        n_classes, n_subtypes = self.concentration.shape
+        scores = log_likelihood(block, self.rows.log_confusion[block.annotators])
+        scores += _expected_log(self.concentration).ravel()
+        within, evidence = softmax(scores.reshape(-1, n_subtypes))
+        evidence = evidence.reshape(-1, n_classes)
+        probabilities, bound = bayes(block, evidence, safe_log(self.class_prior))
+        return probabilities, within.reshape(-1, n_classes, n_subtypes), bound
+
+    def posterior(self, block: Block) -> Posterior:
+        return Posterior(self.expect(block)[0])
+
+    def quality(self) -> Quality:
+        return Quality(self.rows.right, self.rows.wrong)
+
+    def confusion(self, annotators: Ints) -> Floats:
+        rows = normalise(np.exp(self.rows.log_confusion[annotators]))
+        rows = rows.reshape(len(rows), *self.concentration.shape, len(self.class_prior))
+        mixed: Floats = np.einsum("akgl,kg->akl", rows, normalise(self.concentration))
+        return mixed
+
+    def stored(self) -> Stored:
+        shared = {"class_prior": self.class_prior, "concentration": self.concentration}
+        return Stored("ebcc", vars(self.rows), shared)
+
+
+@dataclass(frozen=True)
+class SubtypeCounts:
+    """The statistics that belong to no annotator."""
+
+    classes: Floats
+    """(K,) the expected items of each class."""
+    subtypes: Floats
+    """(K, G) the expected items of each subtype."""
+    confusion: Floats
+    """(K, K) the expected labels of the whole crowd, by true class and given class."""
+
+
+@dataclass(frozen=True)
+class Ebcc:
+    """The steps of the fit. It starts from the confusion matrices given to `split`."""
+
+    vote_shares: Floats
+    """(K,) each class's share of all votes."""
+    priors: Priors
+    n_subtypes: int = SUBTYPES
+    name: str = "ebcc"
+
+    @property
+    def width(self) -> int:
+        return len(self.vote_shares) ** 2 * self.n_subtypes
+
+    def split(self, start: Confusions, seed: int) -> Subtypes:
+        """Give every subtype its class's rows, with noise of its own.
+
+        Noise on the annotators, unlike noise on the items, does not average out in large data.
+        """
+        log_confusion = np.repeat(start.matrices.log_confusion, self.n_subtypes, axis=1)
+        noise = uniform(np.arange(log_confusion.size, dtype=np.uint64), seed) - 0.5
+        noisy = np.exp(log_confusion + _JITTER * noise.reshape(log_confusion.shape))
+        right, wrong = start.matrices.right, start.matrices.wrong
+        rows = SubtypeRows(safe_log(normalise(noisy)), right, wrong, np.zeros_like(right))
+        return Subtypes(rows, start.class_prior, np.ones((len(start.class_prior), self.n_subtypes)))
+
+    def e_step(
+        self, block: Block, parameters: Subtypes | None
+    ) -> Statistics[Floats, SubtypeCounts]:
+        assert parameters is not None
+        n_classes = len(self.vote_shares)
+        probabilities, joint, bound = parameters.expect(block)
+        joint *= probabilities[:, :, None]
+        flat = joint.reshape(block.n_items, n_classes * self.n_subtypes)
+        counts = confusion_counts(block, flat, n_classes)
+        totals = SubtypeCounts(
+            class_counts(block, probabilities),
+            (np.ones(block.n_items) @ flat).reshape(n_classes, self.n_subtypes),
+            counts.sum(axis=0).reshape(n_classes, self.n_subtypes, n_classes).sum(axis=1),
+        )
+        return Statistics(counts, totals, bound)
+
+    def solve(self, annotators: Ints, rows: Floats, totals: SubtypeCounts) -> SubtypeRows:
+        n_classes = len(self.vote_shares)
+        counts = rows.reshape(len(rows), n_classes, self.n_subtypes, n_classes)
+        by_class = counts.sum(axis=2)
+        right, wrong = shrunk_accuracy(
+            annotators, by_class, totals.confusion, self.priors, _ACCURACY_STRENGTH
+        )
+        accuracy = (right / (right + wrong))[:, None, None]
+        errors = normalise(crowd_matrix(totals.confusion) * (1 - np.eye(n_classes)))
+        centre = accuracy * np.eye(n_classes) + (1 - accuracy) * errors
+        trusted = trusted_counts(annotators, n_classes, self.priors)
+        imagined = (_ROW_STRENGTH * centre + _CELL_FLOOR + trusted)[:, :, None, :]
+        log_confusion = _expected_log(counts + imagined)
+        divergence = _divergence(counts, imagined, log_confusion).sum(axis=(1, 2))
+        return SubtypeRows(log_confusion.reshape(rows.shape), right, wrong, divergence)
+
+    def m_step(
+        self, solved: SubtypeRows, totals: SubtypeCounts, previous: Subtypes | None
+    ) -> Subtypes:
+        classes = totals.classes + totals.classes.sum() * self.vote_shares
+        concentration = totals.subtypes + _SUBTYPE_CONCENTRATION / self.n_subtypes
+        return Subtypes(solved, self.priors.class_shares(classes), concentration)
+
+    def log_prior(self, parameters: Subtypes) -> float:
+        posterior = parameters.concentration
+        prior = np.full_like(posterior, _SUBTYPE_CONCENTRATION / self.n_subtypes)
+        of_weights = _divergence(posterior - prior, prior, _expected_log(posterior)).sum()
+        log_shares = safe_log(parameters.class_prior)
+        of_classes = (posterior - prior).sum() * (self.vote_shares @ log_shares)
+        of_classes += self.priors.log_class_density(log_shares)
+        return float(of_classes - of_weights - parameters.rows.divergence.sum())
+
+    def score_strengths(self, annotators: Ints, rows: Floats, totals: SubtypeCounts) -> None:
+        """Its strengths are fixed: a subtype's counts are too few to choose them."""
+
+    def with_strengths(self, scores: None) -> Self:
+        return self
+
+
+def _expected_log(concentration: Floats) -> Floats:
+    """The expected log probabilities of Dirichlet distributions along the last axis."""
+    logs: Floats = digamma(concentration) - digamma(concentration.sum(axis=-1, keepdims=True))
+    return logs
+
+
+def _divergence(counts: Floats, prior: Floats, expected_log: Floats) -> Floats:
+    """The Kullback-Leibler divergence of Dirichlet(prior + counts) from Dirichlet(prior)."""
+    gap: Floats = _log_beta(prior) - _log_beta(prior + counts)
+    gap += np.einsum("...l,...l->...", counts, expected_log)
+    return gap
+
+
+def _log_beta(concentration: Floats) -> Floats:
+    logs: Floats = gammaln(concentration).sum(axis=-1) - gammaln(concentration.sum(axis=-1))
+    return logs
+
+
+def _fit(passes: Passes, problem: Problem) -> Fit:
+    start, _ = step(Hierarchical(problem.n_classes, problem.priors), passes, None)
+    model = Ebcc(normalise(problem.labels_by_class.astype(float)), problem.priors)
+    state = iterate(model, passes, problem, model.split(start, problem.options.seed))
+    return Fit(state.parameters, state.trace)
+
+
+def restore_subtypes(stored: Stored) -> Subtypes:
+    """The inverse of `Subtypes.stored`."""
+    return Subtypes(SubtypeRows(**stored.by_annotator), **stored.shared)
+
+
+EBCC = ModelSpec(
+    name="ebcc",
+    tasks=("categorical", "ordinal"),
+    options=ONE_COIN.options,
+    width=lambda shape: shape.n_classes**2 * SUBTYPES,
+    fit=_fit,
+    restore=restore_subtypes,
+)

@@ -1,0 +1,170 @@
+"""Confusion matrices that borrow strength from the crowd.
+
+The E-step is Dawid and Skene's. The prior has three levels, each estimated from the data:
+
+    G        the confusion matrix of the whole crowd
+    a_j      annotator j's accuracy, shrunk to the crowd's
+    C_j[k]   ~ Dirichlet(strength * G_j[k]), where G_j is G with the odds of a right answer
+               scaled so that it has about the accuracy a_j
+
+A newcomer so starts as the crowd, gains an accuracy of their own after a few labels, and gains
+habits of their own as fast as the strength allows. Both strengths are chosen by marginal
+likelihood: where annotators differ only in skill, the model comes down to one number for each.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.models.dawid_skene import Confusions, Matrices, confusion_counts
+from crowdspark.models.loop import Statistics
+from crowdspark.models.posterior import class_counts, safe_log, vote_shares
+from crowdspark.models.priors import DEFAULT_STRENGTH, Priors, normalise
+from crowdspark.models.tuning import FIRST_STRENGTH, best_strength, log_marginals
+
+
+@dataclass(frozen=True)
+class CrowdCounts:
+    """The statistics that belong to no annotator."""
+
+    classes: Floats
+    """(K,) the expected items of each class."""
+    confusion: Floats
+    """(K, K) the expected labels of the whole crowd, by true class and given class."""
+
+
+def shrunk_accuracy(
+    annotators: Ints, counts: Floats, crowd: Floats, priors: Priors, strength: float
+) -> tuple[Floats, Floats]:
+    """(A,) right and (A,) wrong labels, from (A, K, K) and (K, K) counts.
+
+    To their own and their prior's are added `strength` labels at the crowd's accuracy.
+    """
+    right, wrong = priors.beta(annotators)
+    outcomes = _outcomes(counts) + strength * _crowd_outcomes(crowd)
+    return right + outcomes[:, 0], wrong + outcomes[:, 1]
+
+
+def _outcomes(counts: Floats) -> Floats:
+    """(A, 2) right and wrong labels."""
+    right = np.einsum("akk->a", counts)
+    return np.column_stack([right, np.maximum(np.einsum("akl->a", counts) - right, 0)])
+
+
+def _crowd_outcomes(crowd: Floats) -> Floats:
+    """(1, 2) the crowd's shares of right and wrong labels."""
+    return normalise(_outcomes(crowd[None]) + 1)
+
+
+def crowd_matrix(crowd: Floats) -> Floats:
+    """(K, K) the crowd's confusion matrix, with no empty cell."""
+    return normalise(crowd + 1 / len(crowd))
+
+
+def trusted_counts(annotators: Ints, n_classes: int, priors: Priors) -> Floats | float:
+    """(A, K, K) the imagined labels of priors that claim more than the default does."""
+    excess = np.maximum(priors.strength[annotators] - DEFAULT_STRENGTH, 0)
+    if not excess.any():
+        return 0.0
+    share = excess / np.maximum(priors.strength[annotators], DEFAULT_STRENGTH)
+    return priors.dirichlet(annotators, n_classes) * share[:, None, None]
+
+
+def scale_odds(matrices: Floats, factor: Floats) -> Floats:
+    """(A, K, K) confusion matrices whose odds of a right answer are multiplied by (A,) factors."""
+    return normalise(matrices * (1 + (factor[:, None, None] - 1) * np.eye(matrices.shape[-1])))
+
+
+@dataclass(frozen=True)
+class Hierarchical:
+    """The steps of the fit. Statistics are confusion counts, by annotator and in total."""
+
+    n_classes: int
+    priors: Priors
+    accuracy_strength: float = FIRST_STRENGTH
+    """How many labels the crowd's accuracy is worth to each annotator's."""
+    row_strength: float = FIRST_STRENGTH
+    """How many labels the prior on each confusion row is worth."""
+    anchor: float = 0.0
+    """The weight of the vote shares, beside the posterior, in the truth that annotators are scored
+    against. Where errors are shared, it stops a faction from redefining the classes."""
+    name: str = "hierarchical"
+
+    @property
+    def width(self) -> int:
+        return self.n_classes**2
+
+    def e_step(
+        self, block: Block, parameters: Confusions | None
+    ) -> Statistics[Floats, CrowdCounts]:
+        probabilities, log_evidence = (
+            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
+        )
+        counts = confusion_counts(block, self.reference(block, probabilities), self.n_classes)
+        crowd = CrowdCounts(class_counts(block, probabilities), counts.sum(axis=0))
+        return Statistics(counts, crowd, log_evidence)
+
+    def reference(self, block: Block, probabilities: Floats) -> Floats:
+        """(n, K) the truth that annotators are scored against."""
+        if not self.anchor:
+            return probabilities
+        return (1 - self.anchor) * probabilities + self.anchor * vote_shares(block, self.n_classes)
+
+    def solve(self, annotators: Ints, rows: Floats, totals: CrowdCounts) -> Matrices:
+        right, wrong, centre = self._expectations(annotators, rows, totals.confusion)
+        imagined = self.row_strength * centre + trusted_counts(
+            annotators, self.n_classes, self.priors
+        )
+        total = rows + imagined
+        log_confusion = safe_log(normalise(total))
+        return Matrices(
+            log_confusion=log_confusion,
+            row_totals=np.einsum("akl->ak", total),
+            right=right,
+            wrong=wrong,
+            log_prior=np.einsum("akl,akl->a", imagined, log_confusion - safe_log(centre)),
+        )
+
+    def m_step(
+        self, solved: Matrices, totals: CrowdCounts, previous: Confusions | None
+    ) -> Confusions:
+        return Confusions(solved, self.priors.class_shares(totals.classes))
+
+    def log_prior(self, parameters: Confusions) -> float:
+        of_classes = self.priors.log_class_density(safe_log(parameters.class_prior))
+        return float(parameters.matrices.log_prior.sum()) + of_classes
+
+    def score_strengths(
+        self, annotators: Ints, rows: Floats, totals: CrowdCounts
+    ) -> tuple[Floats, Floats]:
+        of_accuracy = log_marginals(
+            _outcomes(rows)[:, None], _crowd_outcomes(totals.confusion)[None]
+        )
+        _, _, centre = self._expectations(annotators, rows, totals.confusion)
+        return of_accuracy, log_marginals(rows, centre)
+
+    def with_strengths(self, scores: tuple[Floats, Floats]) -> Self:
+        of_accuracy, of_rows = map(best_strength, scores)
+        return replace(self, accuracy_strength=of_accuracy, row_strength=of_rows)
+
+    def _expectations(
+        self, annotators: Ints, rows: Floats, crowd: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        right, wrong = shrunk_accuracy(annotators, rows, crowd, self.priors, self.accuracy_strength)
+        return right, wrong, _centre(rows, right, wrong, crowd)
+
+
+def _centre(counts: Floats, right: Floats, wrong: Floats, crowd: Floats) -> Floats:
+    """(A, K, K) the crowd's matrix, made as much better or worse as each annotator is.
+
+    An annotator is compared with what the crowd would score on the same mix of true classes.
+    """
+    matrix = crowd_matrix(crowd)
+    by_class = np.einsum("akl->ak", counts)
+    n_imagined = right + wrong - by_class.sum(axis=1)
+    mix = by_class + n_imagined[:, None] * normalise(crowd.sum(axis=1))
+    hit_rate = np.clip(np.diag(matrix), 1e-9, 1 - 1e-9)
+    return scale_odds(matrix, (right / wrong) * (mix @ (1 - hit_rate)) / (mix @ hit_rate))
