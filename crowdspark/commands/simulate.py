@@ -83,7 +83,7 @@ def execute(settings: Settings, context: Context) -> str:
 
 def _names(settings: Settings) -> Names:
     classes = settings.classes or tuple(map(str, range(settings.n_classes or 2)))
-    if len(set(classes)) != max(settings.n_classes or len(classes), 2):
+    if not 2 <= len(set(classes)) == len(classes) == (settings.n_classes or len(classes)):
         raise InputError(
             "--classes must name two or more different classes, as many as --n-classes if given.",
             "Give one of the two options.",
