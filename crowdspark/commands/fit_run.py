@@ -93,7 +93,9 @@ def _of_classes(model: FittedClasses, loaded: Loaded) -> tuple[Tables, Json]:
     }
     annotators = class_annotators(model, crowd, names)
     tables = {
-        "posteriors": crowd.packed.map(partial(class_posteriors, model, names)),
+        "posteriors": crowd.packed.map(
+            partial(class_posteriors, model, names, loaded.problem.task)
+        ),
         "annotators": one_part(annotators),
         "confusion": confusion_table(model, crowd, names),
         "classes": one_part(names.table("classes", classes)),

@@ -29,6 +29,7 @@ from crowdspark.options.modelling import FitOptions, PriorOptions
 from crowdspark.options.recovering import RecoveryOptions
 from crowdspark.options.running import EngineOptions
 from crowdspark.options.voting import VoteOptions
+from crowdspark.outputs.grades import check_order
 from crowdspark.outputs.names import Names
 from crowdspark.packing.columns import as_array, positions_in
 from crowdspark.packing.crowd import Crowd, input_bytes, shuffle
@@ -190,6 +191,8 @@ def _codec(
 ) -> tuple[Codec, Sequence[str]]:
     if settings.task != "continuous":
         classes = resolve_classes(survey.spellings, settings, earlier)
+        if settings.task == "ordinal" and not (settings.classes or earlier):
+            check_order(classes.names)
         return ClassCodec(classes), classes.warnings
     if len(survey.vector_lengths) > 1:
         raise InputError(

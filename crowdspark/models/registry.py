@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from crowdspark.errors import InputError
 from crowdspark.models.auto import AUTO
+from crowdspark.models.continuous.gaussian import GAUSSIAN
 from crowdspark.models.dawid_skene import DAWID_SKENE, TWO_COIN
 from crowdspark.models.fitted import Fit, Fitted, ModelSpec, Stored
 from crowdspark.models.majority import MAJORITY
 from crowdspark.models.one_coin import ONE_COIN, at_the_prior
+from crowdspark.models.ordinal import ORDINAL
 from crowdspark.models.passes import Passes
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.options.declare import flag_of
@@ -21,6 +23,8 @@ MODELS = {
         ONE_COIN,
         TWO_COIN,
         DAWID_SKENE,
+        ORDINAL,
+        GAUSSIAN,
     )
 }
 
@@ -30,6 +34,7 @@ MOST_TABLE_BYTES = 2**30
 
 def check_options(spec: ModelSpec, task: str, given: Iterable[str]) -> None:
     """Refuse a task, or one of the `given` prior options, that the model cannot honour."""
+    spec = _for_task(spec, task)
     if task not in spec.tasks:
         others = [other for other in MODELS.values() if task in other.tasks]
         raise InputError(f"--model {spec.name} does not handle --task {task}.", _use(others))
@@ -44,6 +49,7 @@ def check_options(spec: ModelSpec, task: str, given: Iterable[str]) -> None:
 
 def check_shape(spec: ModelSpec, shape: Shape) -> None:
     """Refuse a model that cannot hold this many classes or annotators."""
+    spec = _for_task(spec, shape.task)
     if _holds(spec, shape):
         return
     remedy = _use([m for m in MODELS.values() if shape.task in m.tasks and _holds(m, shape)])
@@ -63,6 +69,9 @@ def check_shape(spec: ModelSpec, shape: Shape) -> None:
 
 def fit(spec: ModelSpec, passes: Passes, problem: Problem) -> Fit:
     """Fit a model, unless the data cannot tell a good annotator from a bad one."""
+    if (chosen := _for_task(spec, problem.task)) is not spec:
+        choice = {"model": chosen.name, "reason": "the labels are numbers"}
+        return replace(fit(chosen, passes, problem), choice=choice)
     if problem.n_overlapping or problem.n_gold:
         return spec.fit(passes, problem)
     keep_prior = spec.needs_overlap and problem.task in ONE_COIN.tasks
@@ -83,6 +92,10 @@ def restore(stored: Stored) -> Fitted:
             "Give a run that `crowdspark aggregate` wrote, with this version or an earlier one.",
         )
     return spec.restore(stored)
+
+
+def _for_task(spec: ModelSpec, task: str) -> ModelSpec:
+    return GAUSSIAN if spec is AUTO and task in GAUSSIAN.tasks else spec
 
 
 def _table_bytes(spec: ModelSpec, shape: Shape) -> int:

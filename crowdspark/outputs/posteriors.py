@@ -9,6 +9,7 @@ from crowdspark.blocks.arrays import Array, Floats
 from crowdspark.blocks.block import Block
 from crowdspark.models.decision import TIE, decide
 from crowdspark.models.fitted import FittedClasses, FittedValues
+from crowdspark.outputs.grades import grade_columns
 from crowdspark.outputs.names import Names
 from crowdspark.packing.tally import Manifest
 
@@ -19,7 +20,7 @@ _LIKELIEST = 10
 
 
 def class_posteriors(
-    model: FittedClasses, names: Names, packed: tuple[Block, Manifest]
+    model: FittedClasses, names: Names, task: str, packed: tuple[Block, Manifest]
 ) -> pa.Table:
     """The rows of one block's items."""
     block, manifest = packed
@@ -31,6 +32,7 @@ def class_posteriors(
         "confidence": pa.array(decision.confidence, mask=is_blank),
         "is_tied": decision.is_tied & ~is_blank,
         **probability_columns(posterior.probabilities),
+        **grade_columns(task, names.classes, posterior.probabilities),
         **posterior.columns,
     }
     return names.table("posteriors", columns | _item_columns(block, manifest))

@@ -20,6 +20,7 @@ from crowdspark.models.ebcc import SUBTYPES, Ebcc
 from crowdspark.models.joint import Each, Joint, View
 from crowdspark.models.loop import step
 from crowdspark.models.one_coin import OneCoin
+from crowdspark.models.ordinal import Ordinal, is_graded
 from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.priors import normalise
 from crowdspark.models.problem import Problem, Shape
@@ -99,7 +100,7 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     plain = Ensemble((kind,), joint, state.parameters, state.trace, dependence, damping)
     if not dependence.probability:
         return plain
-    if kind == "one-coin":
+    if kind in ("one-coin", "ordinal"):
         twice = Joint(kind, joint.models * 2, views * 2)
         return replace(plain, kinds=(kind, kind), joint=twice, parameters=state.parameters * 2)
     return _with_dependent_members(plain, passes, problem, questions)
@@ -107,6 +108,8 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
 
 def _independent(problem: Problem) -> Tunable[Any]:
     if holds_matrices(problem, problem.n_labels):
+        if is_graded(problem) and not problem.n_slices:
+            return Ordinal(problem.n_classes, problem.priors)
         return hierarchical_model(problem)
     return _Coins(problem.n_classes, problem.priors)
 
