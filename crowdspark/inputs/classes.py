@@ -16,6 +16,7 @@ ABSTAINED = -1
 UNKNOWN = -2
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
+_SCIENTIFIC = re.compile(r"-?\d(?:\.\d+)?e[+-]0\d")
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d+)?")
 _FEWEST_SUSPECT_CLASSES = 30
 _SUSPECT_SHARE_SEEN_ONCE = 0.8
@@ -50,6 +51,8 @@ def class_key(spelling: str) -> str:
     """What spellings of one class share: no case, outer spaces, Unicode form or `.0`."""
     folded = unicodedata.normalize("NFKC", spelling).casefold()
     key = unicodedata.normalize("NFKC", folded).strip(SPACES)
+    if _SCIENTIFIC.fullmatch(key):
+        key = repr(float(key))
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
 

@@ -4,12 +4,19 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from crowdspark.contracts.tables import Column, contract
 from crowdspark.errors import InputError
 
 _NOT_WORD = re.compile(r"[\W_]+")
+_LOOSE_NAMES = {
+    "item": ("example", "instance", "sample", "object", "unit", "document", "doc", "image",
+             "subject", "question"),
+    "annotator": ("reviewer", "observer", "user"),
+    "label": ("response", "rating", "class", "category", "choice", "grade", "labels", "tags"),
+}  # fmt: skip
+"""Names that often mean something else, and so count only where no synonym is there."""
 
 
 @lru_cache(maxsize=4096)
@@ -32,18 +39,29 @@ class Role:
     name: str
     ranks: tuple[frozenset[str], ...]
 
-    @classmethod
-    def of(cls, column: Column) -> "Role":
-        """The role of a contract's column. Ids also go by the names they have in the labels."""
-        own, others = [column.name], list(column.synonyms)
-        if column.name in ("item", "annotator"):
-            others += next(c for c in labels_columns() if c.name == column.name).synonyms
+    @staticmethod
+    @cache
+    def of(column: Column) -> "Role":
+        """The role of a contract's column. Ids also go by the names they have in the labels.
+
+        A column's own name outranks its synonyms, except where a wrong guess would change the
+        result unnoticed: in the votes, and for any label.
+        """
+        name, synonyms = column.name, list(column.synonyms)
+        of_votes = [each for each in labels_columns() if each.required]
+        if name in ("item", "annotator"):
+            synonyms += next(each for each in of_votes if each.name == name).synonyms
+        loose = list(_LOOSE_NAMES.get(name, ()))
+        loose_ids = []
+        if column.type in ("item", "annotator"):
+            synonyms += [f"{each} id" for each in (name, *synonyms)]
+            loose_ids = [f"{each} id" for each in loose]
         if column.type in ("item", "annotator", "label"):
-            own += [f"{column.name} id", f"{column.name} name"]
-            others += [f"{name} {suffix}" for name in others for suffix in ("id", "name")]
-        last = ["id"] if column.name == "item" else []
-        ranks = ([column.name], own + others, last)
-        return cls(column.name, tuple(frozenset(map(name_key, rank)) for rank in ranks))
+            loose += [f"{each} name" for each in (name, *synonyms, *loose)]
+        surest = [] if column in of_votes or column.type == "label" else [name]
+        last = {"item": ["id"], "label": ["label id", "class id"]}.get(name, [])
+        ranks = (surest, [name, *synonyms], loose_ids, loose, last)
+        return Role(name, tuple(frozenset(map(name_key, rank)) for rank in ranks))
 
     @property
     def keys(self) -> frozenset[str]:

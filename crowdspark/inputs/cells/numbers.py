@@ -15,6 +15,7 @@ _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity|nan))$"
 _WITH_POINT = r"^[+-]?([1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?|\d*\.\d+([eE][+-]?\d+)?)$"
 _WITH_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d*)?|\d*,\d+([eE][+-]?\d+)?)$"
 _GROUP_GAP = "(\\d)[ '\u2019\xa0\u202f\u2009](\\d{3})"
+_FULL_WIDTH = {ord(narrow) + 0xFEE0: narrow for narrow in "0123456789+-.,%"}
 _CURRENCY = "^([+-]?)[$€£¥] ?|[ \xa0]?[$€£¥]$"
 
 
@@ -70,8 +71,12 @@ def _decimal_mark(column: pa.Array) -> str | None:
 
 
 def _bare(text: pa.Array) -> pa.Array:
-    text = pc.utf8_rtrim(pc.replace_substring(text, "\u2212", "-"), "% \xa0\u202f")
-    text = pc.replace_substring_regex(text, r"^\(([^()+-]+)\)$", r"-\1")
+    """Without what surrounds the digits, or spaces them out."""
+    text = pc.replace_substring_regex(text, "[\u2212\u2013]", "-")
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pa.array([t and t.translate(_FULL_WIDTH) for t in text.to_pylist()], pa.string())
+    text = pc.utf8_rtrim(text, "% \xa0\u202f")
+    text = pc.replace_substring_regex(text, r"^\(([^()+-]+)\)$|^([^+-]+)-$", r"-\1\2")
     text = pc.replace_substring_regex(text, _CURRENCY, r"\1")
     for _ in range(2):  # Neighbouring matches overlap by a digit.
         text = pc.replace_substring_regex(text, _GROUP_GAP, r"\1\2")

@@ -1,5 +1,7 @@
 """Appen's full report, also known from Figure Eight and CrowdFlower."""
 
+import re
+
 from crowdspark.inputs import reasons
 from crowdspark.inputs.cells.times import MONTH_FIRST
 from crowdspark.inputs.layouts.layout import Layout, Plan, elapsed, export_plan, flagged
@@ -7,15 +9,18 @@ from crowdspark.inputs.layouts.questions import pick_question, varying
 from crowdspark.inputs.readers.parts import Part
 from crowdspark.options.reading import ReadOptions
 
+_ADDED = re.compile(r"^_|[_ ]gold([_ ]reason)?$", re.I)
+
 
 def _recognises(part: Part, options: ReadOptions) -> bool:
-    return {"_unit_id", "_worker_id"} <= {name.lower() for name in part.schema.names}
+    is_as_exported = {"_unit_id", "_worker_id"} <= set(part.schema.names)
+    return is_as_exported or part.header.has("_unit_id", "_worker_id", "_tainted")
 
 
 def _plan(part: Part, options: ReadOptions) -> Plan:
     header = part.header
     item, started, created = map(header.get, ("_unit_id", "_started_at", "_created_at"))
-    own = [n for n in header.names if not (n.startswith("_") or n.endswith(("_gold", "_reason")))]
+    own = [name for name in header.names if not _ADDED.search(name)]
     with_gold = [name for name in own if header.has(f"{name}_gold")]
     questions = varying(part, item, own) if item and own and not options.label_column else own
     if with_gold and questions == own:

@@ -55,7 +55,7 @@ def _choices(values: list[Record]) -> list[str | None] | None:
 
 def _recognises(part: Part, options: ReadOptions) -> bool:
     header = part.header
-    return header.has("id", "annotator", "annotation_id") and not header.has("item")
+    return header.has("id", "annotator", "annotation_id", "lead_time") and not header.has("item")
 
 
 def _plan(part: Part, options: ReadOptions) -> Plan:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from crowdspark.errors import InputError
 from crowdspark.inputs import reasons
 from crowdspark.inputs.cells.numbers import as_numbers
-from crowdspark.inputs.cells.text import NO_TEXT, among, as_given, as_id, is_list, is_text
+from crowdspark.inputs.cells.text import NO_TEXT, as_given, as_id, is_list, is_text
 from crowdspark.inputs.classes import class_key
 from crowdspark.inputs.columns import label_role, listed, name_key
 from crowdspark.inputs.layouts.layout import Layout, Plan, chosen_columns
@@ -53,9 +53,12 @@ def _shape(part: Part, options: ReadOptions) -> _Shape:
     n_columns_with = Counter(value for own in values.values() for value in set(own))
 
     def is_apart(name: str) -> bool:
-        """Whether a column has many values, of which most are in no other column."""
+        """Whether a column has values of its own, where the annotators share theirs."""
         own = set(values[name])
-        return len(own) > 2 and 2 * sum(n_columns_with[value] > 1 for value in own) < len(own)
+        n_shared = sum(n_columns_with[value] > 1 for value in own)
+        if len(own) > 2:
+            return 2 * n_shared < len(own)
+        return bool(own) and not n_shared and max(n_columns_with.values()) > 1
 
     first = header.names[0]
     item = roles.get("item") or header.find(label_role("item"), "Name it with --item-column.")
@@ -183,7 +186,11 @@ def _melt(
     label = pa.concat_arrays([*labels, pa.nulls(len(empty), columns[0].type)])
     reason = pc.if_else(pa.array(voter == len(columns)), reasons.SKIPPED, NO_TEXT)
     if abstains:
-        reason = pc.if_else(among(label, "-1", "-1.0"), reasons.ABSTAINED, reason)
+        reason = pc.if_else(
+            pc.equal(as_numbers(label, rows.source, "."), -1).fill_null(False),
+            reasons.ABSTAINED,
+            reason,
+        )
         label = pc.if_else(reason.is_valid(), pa.scalar(None, label.type), label)
     at = np.concatenate([*filled, empty])
     if "item" not in roles and rows.numbers.null_count:

@@ -48,7 +48,7 @@ def encoding_of(head: bytes, name: str, declared: str | None) -> str:
         encoding = UTF8 if not is_wide else "utf-16-le" if odd > even else "utf-16-be"
     text = head if encoding == UTF8 else head.decode(encoding, "replace").encode()
     text = text.rstrip(b"\0") or text
-    if len(text) - len(text.translate(None, _CONTROLS)) > len(text) // 100:
+    if len(text) - len(text.translate(None, _CONTROLS)) > max(len(text) // 100, 1):
         raise InputError(
             f"{name} is a binary file of no kind that can be read.",
             "Give Parquet, ORC, CSV, TSV, JSON, JSON Lines or xlsx.",

@@ -1,4 +1,4 @@
-"""Spark DataFrames, and the catalog tables that become one."""
+"""Spark DataFrames."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from crowdspark.engine.dataset import Dataset, Engine
-from crowdspark.errors import InputError
 from crowdspark.inputs.readers.file_scan import coalesced
 from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Part, Reading, Rows, Selection
 from crowdspark.inputs.source import Chunk
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import Column, DataFrame
 
 _UNKNOWN_SIZE = 1 << 62
 _EXPANSION = 4
@@ -81,26 +80,3 @@ def _arrow_type(spark_type: Any) -> pa.DataType:
         return to_arrow_type(spark_type.sqlType() if hasattr(spark_type, "sqlType") else spark_type)
     except TypeError:
         return pa.null()
-
-
-def scan_catalog(location: str, spark: SparkSession | None) -> FrameScan:
-    """The table or view that `table:db.name` stands for."""
-    spark = session_for(location, spark)
-    from pyspark.errors import PySparkException
-
-    try:
-        frame = spark.table(location.removeprefix("table:"))
-        _ = frame.schema  # Spark Connect resolves a name only when asked.
-    except PySparkException as error:
-        raise InputError(
-            f"Spark cannot read {location}: {str(error).strip().splitlines()[0]}",
-            "Check the name, and that the session is connected to the catalog that holds it.",
-        ) from None
-    return FrameScan(location, frame)
-
-
-def session_for(name: str, spark: SparkSession | None) -> SparkSession:
-    """The session, for a source that cannot be read without one."""
-    if spark is None:
-        raise InputError(f"{name} can only be read through Spark.", "Use --engine spark.")
-    return spark

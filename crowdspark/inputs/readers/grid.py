@@ -8,6 +8,7 @@ import pyarrow as pa
 from crowdspark.inputs.cells.text import SPACES
 from crowdspark.inputs.readers.parts import Rows, Selection
 
+_FENCE = "```"
 _BATCH_CELLS = 1 << 21
 
 
@@ -23,7 +24,7 @@ def grid_rows(
     source: str,
     most_rows: int | None = None,
 ) -> Iterator[Rows]:
-    """Batches of numbered records. Empty rows and repeats of the header are left out.
+    """Batches of numbered records. Empty rows, Markdown's fence and repeated headers are dropped.
 
     A short record is padded, as writers often omit empty cells at the end. A record with text
     beyond the header is ragged.
@@ -32,7 +33,7 @@ def grid_rows(
     kept = (
         (number, cells)
         for number, cells in records
-        if "".join(cells).strip(SPACES) and not _is_header(cells, names)
+        if "".join(cells).strip(SPACES) not in ("", _FENCE) and not _is_header(cells, names)
     )
     while batch := list(islice(kept, most_rows or _BATCH_CELLS // len(names) + 1)):
         columns = {

@@ -20,11 +20,11 @@ from crowdspark.inputs.readers.json_records import (
     schema_of,
     unwrapped,
 )
-from crowdspark.inputs.readers.json_stream import JsonStream, too_large
+from crowdspark.inputs.readers.json_stream import GAP, JsonStream, too_large
 from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Flatten, Hints, Record, Rows, Selection
 
-_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[{"\]]|-?[\d.]+\s*[,\]]\s*[-\d\s]|$))')
-_ONE_LINE = re.compile(r"\s*(\{.*\}|\[.*\])[ \t]*\r?\n\s*[{\[]")
+_START = re.compile(r'(\{\s*("|\}|$)|\[\s*([\[{"\]]|-?[\d.]+\s*[,\]]\s*[-\d\s]|$))')
+_ONE_LINE = re.compile(r"(\{.*\}|\[.*\])[ \t]*\r?\n\s*[{\[]")
 _PIECE_BYTES = 1 << 18
 _SAMPLE_RECORDS = 2_000
 _BATCH_ROWS = 1 << 16
@@ -33,7 +33,7 @@ _ARROW_TYPES = {frozenset({str}): pa.string(), frozenset({int}): pa.int64()}
 
 def looks_like_json(text: str) -> bool:
     """Whether a file that starts like this is JSON, and not CSV with a bracket first."""
-    return _START.match(text) is not None
+    return _START.match(_from_first_value(text)) is not None
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,12 @@ class JsonReader:
         cls, file: File, text: str, encoding: str, is_compressed: bool, hints: Hints
     ) -> "JsonReader | None":
         """The reader for a file that starts with `text`, or None if it holds no records."""
-        is_lines = _ONE_LINE.match(text) is not None and not re.match(r"\s*\[\s*[{\[]", text)
+        text = _from_first_value(text)
+        is_lines = _ONE_LINE.match(text) is not None and not re.match(r"\[\s*[{\[]", text)
         with file.open_unpacked() as stream:
             parsed = JsonStream(utf8_pieces(stream, encoding, _PIECE_BYTES), file.name)
             values = list(islice(parsed.values(open_arrays=not is_lines), _SAMPLE_RECORDS))
-        is_lone = len(values) == 1 and text.lstrip().startswith("{")
+        is_lone = len(values) == 1 and text.startswith("{")
         inner = unwrapped(values[0]) if is_lone and not hints.flatten_for(values) else None
         records = [as_record(v) for v in (values if inner is None else inner[:_SAMPLE_RECORDS])]
         flatten = hints.flatten_for(records) or plain_rows
@@ -162,6 +163,10 @@ def with_shared_columns(readers: Sequence[JsonReader]) -> list[JsonReader]:
     return [
         r if r.flatten is plain_rows else replace(r, schema=schemas[r.flatten]) for r in readers
     ]
+
+
+def _from_first_value(text: str) -> str:
+    return re.sub(GAP, "", text, count=1)
 
 
 def _plain_types(records: Sequence[Record], schema: pa.Schema) -> dict[str, pa.DataType]:

@@ -4,13 +4,17 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from crowdspark.errors import InputError
 from crowdspark.inputs.limits import MAX_JSON_DEPTH, MAX_JSON_RECORD_BYTES
 from crowdspark.inputs.readers.encoding import LENIENT, UTF8
 
-_GAP = re.compile(r"[\s\ufeff\x1a\x1e\0]*")
+GAP = r"(?:[\s\ufeff\x1a\x1e\0]++|(?://|#)[^\n]*+\n|```\w*+(?=\s))*+"
+"""What may lie between values: spaces, lines of comment, and the fences of Markdown."""
+
+_GAP = re.compile(GAP)
 _LONGEST_TOKEN = 64
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -19,7 +23,7 @@ class JsonStream:
     """A cursor over UTF-8 pieces. `first_line` is None where the line is not known."""
 
     def __init__(self, pieces: Iterator[bytes], name: str, first_line: int | None = 1) -> None:
-        self._pieces = codecs.iterdecode(pieces, UTF8, LENIENT)
+        self._pieces = chain(codecs.iterdecode(pieces, UTF8, LENIENT), "\n")
         self._name = name
         self._line = first_line
         self._text = ""
@@ -47,8 +51,9 @@ class JsonStream:
         while True:
             gap = _GAP.match(self._text, self._at)
             self._at = gap.end() if gap else self._at
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
+            first = self._text[self._at : self._at + 1]
+            if first not in "/#`" or not self._read_more():
+                return first
 
     def _value(self) -> Any:
         while True:

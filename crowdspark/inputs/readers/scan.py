@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from crowdspark.errors import InputError
 from crowdspark.inputs.cells.text import texts_of
+from crowdspark.inputs.readers.databases import scan_catalog, scan_jdbc
 from crowdspark.inputs.readers.file_scan import scan_files
-from crowdspark.inputs.readers.frames import FrameScan, scan_catalog
+from crowdspark.inputs.readers.frames import FrameScan
 from crowdspark.inputs.readers.header import unnamed
 from crowdspark.inputs.readers.matrix import table_from_matrix
 from crowdspark.inputs.readers.memory import MemoryScan, table_from_pandas
@@ -28,6 +29,8 @@ def scan(source: TableSource, hints: Hints, spark: SparkSession | None) -> Scan:
         location = os.fspath(source)
         if location.startswith("table:"):
             return scan_catalog(location, spark)
+        if location.startswith("jdbc:"):
+            return scan_jdbc(location, spark)
         return scan_files(location, hints, spark)
     name = f"the {hints.flag.lstrip('-')} table"
     packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
