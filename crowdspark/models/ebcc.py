@@ -36,7 +36,8 @@ from crowdspark.models.posterior import bayes, class_counts, safe_log, softmax
 from crowdspark.models.priors import Priors, normalise
 from crowdspark.models.problem import Problem
 
-SUBTYPES = 5
+_MOST_SUBTYPES = 5
+_ITEMS_PER_SUBTYPE = 10
 _ACCURACY_STRENGTH = 3.0
 _ROW_STRENGTH = 5.0
 _CELL_FLOOR = 0.5
@@ -114,7 +115,7 @@ class Ebcc:
     vote_shares: Floats
     """(K,) each class's share of all votes."""
     priors: Priors
-    n_subtypes: int = SUBTYPES
+    n_subtypes: int
     name: str = "ebcc"
 
     @property
@@ -128,7 +129,8 @@ class Ebcc:
         """
         log_confusion = np.repeat(start.matrices.log_confusion, self.n_subtypes, axis=1)
         noise = uniform(np.arange(log_confusion.size, dtype=np.uint64), seed) - 0.5
-        noisy = np.exp(log_confusion + _JITTER * noise.reshape(log_confusion.shape))
+        jitter = _JITTER if self.n_subtypes > 1 else 0
+        noisy = np.exp(log_confusion + jitter * noise.reshape(log_confusion.shape))
         right, wrong = start.matrices.right, start.matrices.wrong
         rows = SubtypeRows(safe_log(normalise(noisy)), right, wrong, np.zeros_like(right))
         return Subtypes(rows, start.class_prior, np.ones((len(start.class_prior), self.n_subtypes)))
@@ -206,9 +208,16 @@ def _log_beta(concentration: Floats) -> Floats:
     return logs
 
 
+def ebcc_model(problem: Problem, most_subtypes: int = _MOST_SUBTYPES) -> Ebcc:
+    """The model with as many subtypes as the items can fill."""
+    filled = problem.n_overlapping // (_ITEMS_PER_SUBTYPE * problem.n_classes)
+    n_subtypes = max(1, min(filled, most_subtypes, _MOST_SUBTYPES))
+    return Ebcc(normalise(problem.labels_by_class.astype(np.float64)), problem.priors, n_subtypes)
+
+
 def _fit(passes: Passes, problem: Problem) -> Fit:
     start, _ = step(Hierarchical(problem.n_classes, problem.priors), passes, None)
-    model = Ebcc(normalise(problem.labels_by_class.astype(float)), problem.priors)
+    model = ebcc_model(problem)
     state = iterate(model, passes, problem, model.split(start, problem.options.seed))
     return Fit(state.parameters, state.trace)
 
@@ -222,7 +231,7 @@ EBCC = ModelSpec(
     name="ebcc",
     tasks=("categorical", "ordinal"),
     options=ONE_COIN.options,
-    width=lambda shape: shape.n_classes**2 * SUBTYPES,
+    width=lambda shape: shape.n_classes**2 * _MOST_SUBTYPES,
     fit=_fit,
     restore=restore_subtypes,
 )

@@ -46,7 +46,6 @@ class SliceSkills:
     """The M-step's result for some annotators. Every array is (A, S)."""
 
     slice_factor: Floats
-    slice_labels: Floats
     slice_right: Floats
     """The parameters of a Beta distribution of the accuracy in the slice."""
     slice_wrong: Floats
@@ -165,7 +164,7 @@ class Sliced:
         counts, expected = _outcomes(rows, matrices)
         right, wrong = np.moveaxis(counts + self.strength * expected, 2, 0)
         factor = (right / wrong) * (expected[:, :, 1] / expected[:, :, 0])
-        return matrices, SliceSkills(factor, counts.sum(axis=2), right, wrong)
+        return matrices, SliceSkills(factor, right, wrong)
 
     def m_step(
         self,
@@ -225,7 +224,7 @@ def restore_sliced(stored: Stored) -> SlicedConfusions:
 HIERARCHICAL = ModelSpec(
     name="hierarchical",
     tasks=("categorical", "ordinal"),
-    options=ONE_COIN.options,
+    options=ONE_COIN.options | {"slice_column"},
     width=_width,
     fit=_fit,
     restore=restore_sliced,

@@ -10,7 +10,6 @@ Damped, n votes count as n ^ (1 - exponent) independent ones, so more votes alwa
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -114,7 +113,7 @@ class Blend:
 
     def stored(self) -> Stored:
         members = [member.stored() for member in (self.independent, *self.dependent)]
-        nested = nest("auto", members)
+        nested = Stored.nesting("auto", members)
         facts = {"damping": vars(self.damping), "rescaling": vars(self.rescaling)}
         by_annotator = {**nested.by_annotator, **vars(self.copiers)}
         return Stored("auto", by_annotator, nested.shared, {**nested.facts, **facts})
@@ -122,7 +121,7 @@ class Blend:
 
 def restore_blend(stored: Stored) -> Blend:
     """The inverse of `Blend.stored`."""
-    independent, *dependent = (_RESTORERS[part.kind](part) for part in unnest(stored))
+    independent, *dependent = (_RESTORERS[part.kind](part) for part in stored.parts())
     return Blend(
         independent,
         tuple(dependent),
@@ -130,37 +129,6 @@ def restore_blend(stored: Stored) -> Blend:
         Rescaling(**stored.facts["rescaling"]),
         Copiers(**{field.name: stored.by_annotator[field.name] for field in fields(Copiers)}),
     )
-
-
-def nest(kind: str, parts: list[Stored]) -> Stored:
-    """Several stored models as one, with each array's name prefixed by its model's position."""
-
-    def prefixed(arrays: list[Mapping[str, Any]]) -> dict[str, Any]:
-        return {f"{at}_{name}": own[name] for at, own in enumerate(arrays) for name in own}
-
-    return Stored(
-        kind,
-        prefixed([part.by_annotator for part in parts]),
-        prefixed([part.shared for part in parts]),
-        {"parts": [{"kind": part.kind, "facts": dict(part.facts)} for part in parts]},
-    )
-
-
-def unnest(stored: Stored) -> list[Stored]:
-    """The inverse of `nest`."""
-
-    def own(arrays: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-        return {name[len(prefix) :]: arrays[name] for name in arrays if name.startswith(prefix)}
-
-    return [
-        Stored(
-            part["kind"],
-            own(stored.by_annotator, f"{at}_"),
-            own(stored.shared, f"{at}_"),
-            part["facts"],
-        )
-        for at, part in enumerate(stored.facts["parts"])
-    ]
 
 
 def finite_log(probabilities: Floats) -> Floats:

@@ -8,21 +8,19 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self
 
-import numpy as np
-
 from crowdspark.blocks import trees
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.auto.blend import Blend, Damping, Rescaling, damping_for
 from crowdspark.models.auto.copiers import Copiers
 from crowdspark.models.auto.dependence import Dependence, Residuals, judge, residuals
-from crowdspark.models.ebcc import SUBTYPES, Ebcc
+from crowdspark.models.ebcc import ebcc_model
 from crowdspark.models.joint import Each, Joint, View
 from crowdspark.models.loop import step
+from crowdspark.models.multilabel import Question
 from crowdspark.models.one_coin import OneCoin
 from crowdspark.models.ordinal import Ordinal, is_graded
 from crowdspark.models.passes import Passes, Trace
-from crowdspark.models.priors import normalise
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.models.sliced import hierarchical_model
 from crowdspark.models.tuning import Tunable, fit_tuned
@@ -31,19 +29,10 @@ _ANCHOR = 0.5
 _FEW_CELLS = 2**22
 _MOST_CELLS = 2**25
 """Between these two, confusion matrices need a label for each cell to be worth their time."""
-_ITEMS_PER_SUBTYPE = 10
 _MOST_SUBTYPE_WORK = 2**26
 """Labels times classes times subtypes in one pass."""
 _DEPENDENT_TOLERANCE = 10
 """Subtypes keep drifting long after the labels have settled, so their fit stops sooner."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """A categorical problem, and how to see it in the blocks."""
-
-    view: View
-    problem: Problem
 
 
 @dataclass(frozen=True)
@@ -119,14 +108,12 @@ def _residuals(views: tuple[View, ...], models: Each, block: Block) -> Residuals
     return reduce(trees.add, each)
 
 
-def _count_subtypes(problem: Problem, n_questions: int) -> int:
-    """As many as the items can fill and the time and memory allow. Slices take their place."""
+def _most_subtypes(problem: Problem, n_questions: int) -> int:
+    """As many as time and memory allow. Slices take their place."""
     if problem.n_slices:
         return 1
     n_columns = problem.n_classes * n_questions
     return min(
-        SUBTYPES,
-        problem.n_overlapping // (_ITEMS_PER_SUBTYPE * problem.n_classes),
         _MOST_SUBTYPE_WORK // (problem.n_labels * n_columns),
         _FEW_CELLS // (problem.n_annotators * problem.n_classes * n_columns),
     )
@@ -139,13 +126,12 @@ def _with_dependent_members(
     models = [hierarchical_model(question.problem, _ANCHOR) for question in questions]
     from_votes, _ = step(Joint(kinds[0], tuple(models), plain.views), passes, None)
     starts = list(from_votes)
-    n_subtypes = _count_subtypes(questions[0].problem, len(questions))
-    if n_subtypes > 1:
+    most = _most_subtypes(questions[0].problem, len(questions))
+    subtyped = [ebcc_model(question.problem, most) for question in questions]
+    if subtyped[0].n_subtypes > 1:
         kinds.append("ebcc")
-        for question, start in zip(questions, from_votes, strict=True):
-            shares = normalise(question.problem.labels_by_class.astype(np.float64))
-            model = Ebcc(shares, question.problem.priors, n_subtypes)
-            models.append(model)
+        models += subtyped
+        for model, start in zip(subtyped, from_votes, strict=True):
             starts.append(model.split(start, problem.options.seed))
 
     options = replace(problem.options, tol=problem.options.tol * _DEPENDENT_TOLERANCE)

@@ -7,28 +7,34 @@
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from crowdspark.models.auto.blend import Blend, Rescaling, restore_blend
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.hashing import mix
+from crowdspark.models.auto.blend import Rescaling, restore_blend
 from crowdspark.models.auto.copiers import Copiers, find_copiers
-from crowdspark.models.auto.ensemble import Ensemble, Question, fit_ensemble, holds_matrices
+from crowdspark.models.auto.ensemble import Ensemble, fit_ensemble, holds_matrices
 from crowdspark.models.auto.gold import cross_fit
-from crowdspark.models.fitted import Fit, ModelSpec
+from crowdspark.models.fitted import Fit, FittedTags
 from crowdspark.models.joint import ViewedPasses, unchanged
+from crowdspark.models.multilabel import Question, recoded, tag_questions
 from crowdspark.models.one_coin import ONE_COIN
 from crowdspark.models.passes import Passes
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.models.sliced import HIERARCHICAL
 
+_ANSWER_KINDS = 64
+"""To look for copiers, whole sets of tags are hashed into this many classes."""
+
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    copiers = find_copiers(passes, problem)
-    return _answer(passes, problem, (Question(unchanged, problem),), copiers)[1]
-
-
-def _answer(
-    passes: Passes, problem: Problem, questions: tuple[Question, ...], copiers: Copiers
-) -> tuple[tuple[Blend, ...], Fit]:
+    has_tags = problem.task == "multilabel"
+    questions = tag_questions(problem) if has_tags else (Question(unchanged, problem),)
+    copiers = _tag_copiers(passes, problem) if has_tags else find_copiers(passes, problem)
     ensemble = fit_ensemble(ViewedPasses(passes, copiers.discount), problem, questions)
     choice = _account(ensemble, questions[0].problem, copiers)
     rescaling = Rescaling()
@@ -43,7 +49,25 @@ def _answer(
                 **vars(rescaling),
             }
     blends = ensemble.blends(rescaling, copiers)
-    return blends, Fit(blends[0], ensemble.trace, choice, _warnings(copiers))
+    model = FittedTags(blends) if has_tags else blends[0]
+    return Fit(model, ensemble.trace, choice, _warnings(copiers))
+
+
+def _tag_copiers(passes: Passes, problem: Problem) -> Copiers:
+    whole = ViewedPasses(passes, partial(recoded, _answer_kind))
+    counts = whole.sum(_count_kinds)
+    return find_copiers(whole, replace(problem, n_classes=_ANSWER_KINDS, labels_by_class=counts))
+
+
+def _answer_kind(answers: Array) -> Array:
+    hashes = np.zeros(len(answers), np.uint64)
+    for eight_tags in np.packbits(answers, axis=1).T:
+        hashes = mix(hashes + eight_tags + np.uint64(1))
+    return (hashes % np.uint64(_ANSWER_KINDS)).astype(np.int8)
+
+
+def _count_kinds(block: Block) -> Ints:
+    return np.bincount(block.value, minlength=_ANSWER_KINDS)
 
 
 def _account(ensemble: Ensemble, problem: Problem, copiers: Copiers) -> dict[str, Any]:
@@ -80,4 +104,11 @@ def _width(shape: Shape) -> int:
     return (HIERARCHICAL if holds_matrices(shape, 0) else ONE_COIN).width(shape)
 
 
-AUTO: ModelSpec = replace(ONE_COIN, name="auto", width=_width, fit=_fit, restore=restore_blend)
+AUTO = replace(
+    HIERARCHICAL,
+    name="auto",
+    tasks=(*HIERARCHICAL.tasks, "multilabel"),
+    width=_width,
+    fit=_fit,
+    restore=restore_blend,
+)

@@ -1,0 +1,66 @@
+"""Sets of tags, as one yes-or-no question for each tag.
+
+A block's `value` is (L, T): whether each answer holds each tag. An annotator who answered and left
+a tag out has voted against it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array
+from crowdspark.blocks.block import Block
+from crowdspark.models.fitted import Fit, FittedClasses, FittedTags
+from crowdspark.models.joint import View, ViewedPasses
+from crowdspark.models.passes import Passes, Trace
+from crowdspark.models.problem import Problem
+
+
+@dataclass(frozen=True)
+class Question:
+    """A categorical problem, and how to see it in the blocks."""
+
+    view: View
+    problem: Problem
+
+
+def recoded(recode: Callable[[Array], Array], block: Block) -> Block:
+    """The block with its labels and its gold put through a function."""
+    gold = block.gold and replace(block.gold, values=recode(block.gold.values))
+    return replace(block, value=recode(block.value), gold=gold)
+
+
+def tag_view(tag: int) -> View:
+    """Labels of class 1 where an answer holds the tag, and else of class 0."""
+    return partial(recoded, partial(_has_tag, tag))
+
+
+def _has_tag(tag: int, answers: Array) -> Array:
+    return answers[:, tag].astype(np.int8)
+
+
+def tag_questions(problem: Problem) -> tuple[Question, ...]:
+    """One for each tag."""
+    binary = replace(problem, task="categorical", n_classes=2)
+    return tuple(
+        Question(tag_view(tag), replace(binary, labels_by_class=np.array([binary.n_labels - n, n])))
+        for tag, n in enumerate(problem.labels_by_class)
+    )
+
+
+def fit_each_tag(fit: Callable[[Passes, Problem], Fit], passes: Passes, problem: Problem) -> Fit:
+    """Fit a model of classes to one tag after another."""
+    fits = [fit(ViewedPasses(passes, each.view), each.problem) for each in tag_questions(problem)]
+    models = tuple(each.model for each in fits if isinstance(each.model, FittedClasses))
+    warnings = dict.fromkeys(warning for each in fits for warning in each.warnings)
+    return Fit(FittedTags(models), _summed([each.trace for each in fits]), {}, tuple(warnings))
+
+
+def _summed(traces: Sequence[Trace]) -> Trace:
+    """As if the fits had run side by side, each holding its last value once it had stopped."""
+    started = [trace.objective for trace in traces if trace.objective]
+    steps = range(max(map(len, started), default=0))
+    objective = tuple(sum(own[min(at, len(own) - 1)] for own in started) for at in steps)
+    return Trace(objective, all(trace.converged for trace in traces))
