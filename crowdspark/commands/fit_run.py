@@ -10,30 +10,41 @@ import pyarrow as pa
 from crowdspark.blocks.block import Block
 from crowdspark.commands.context import Context
 from crowdspark.commands.loading import Loaded
+from crowdspark.commands.tag_review import review_tags
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
-from crowdspark.metrics.consensus import digest
-from crowdspark.models.fitted import Fit, FittedClasses, FittedValues
+from crowdspark.metrics.consensus import digest, fit_warnings, overlap_warnings
+from crowdspark.models.costs import Costs
+from crowdspark.models.fitted import Fit, FittedClasses, FittedTags, FittedValues
 from crowdspark.outputs import model_files, record
-from crowdspark.outputs.annotators import class_annotators, value_annotators
+from crowdspark.outputs.annotators import accuracy_spread, class_annotators, value_annotators
 from crowdspark.outputs.confusion import confusion_table
+from crowdspark.outputs.details import detail_tables
 from crowdspark.outputs.model_files import SavedModel
 from crowdspark.outputs.posteriors import class_posteriors, value_posteriors
 from crowdspark.outputs.run import Json, Run, one_part
 from crowdspark.packing.ballots import NO_REJECTIONS
-from crowdspark.packing.columns import to_numpy
 from crowdspark.packing.crowd import Crowd
 from crowdspark.packing.tally import Manifest
 
 Tables = dict[str, Dataset[pa.Table]]
 
 
-def fit_run(command: str, settings: Any, loaded: Loaded, fit: Fit, context: Context) -> Run:
+def fit_run(
+    command: str,
+    settings: Any,
+    loaded: Loaded,
+    fit: Fit,
+    context: Context,
+    costs: Costs | None = None,
+) -> Run:
     """The run of a command whose settings name a `model`."""
     crowd = loaded.crowd
     with context.phase("review"):
         if isinstance(fit.model, FittedClasses):
-            tables, findings = _of_classes(fit.model, loaded)
+            tables, findings = _of_classes(fit.model, loaded, costs)
+        elif isinstance(fit.model, FittedTags):
+            tables, findings = review_tags(fit.model, loaded)
         else:
             tables, findings = _of_values(fit.model, loaded)
     vocabulary = crowd.vocabulary
@@ -53,7 +64,12 @@ def fit_run(command: str, settings: Any, loaded: Loaded, fit: Fit, context: Cont
         "converged": fit.trace.converged,
         "objective": list(fit.trace.objective),
         **findings,
-        "warnings": [*loaded.warnings, *fit.warnings, *_unconverged(fit, loaded)],
+        "warnings": [
+            *loaded.warnings,
+            *fit.warnings,
+            *findings.get("warnings", ()),
+            *_unconverged(fit, loaded),
+        ],
         "execution": execution(loaded, context),
     }
     tables |= {"rejected": rejected_table(crowd), **saved.tables()}
@@ -82,7 +98,7 @@ def _rejected(packed: tuple[Block, Manifest]) -> Iterator[pa.Table]:
         yield leftovers.rejected
 
 
-def _of_classes(model: FittedClasses, loaded: Loaded) -> tuple[Tables, Json]:
+def _of_classes(model: FittedClasses, loaded: Loaded, costs: Costs | None) -> tuple[Tables, Json]:
     crowd, names = loaded.crowd, loaded.names
     indices = np.arange(len(names.classes))
     classes = {
@@ -94,23 +110,19 @@ def _of_classes(model: FittedClasses, loaded: Loaded) -> tuple[Tables, Json]:
     annotators = class_annotators(model, crowd, names)
     tables = {
         "posteriors": crowd.packed.map(
-            partial(class_posteriors, model, names, loaded.problem.task)
+            partial(class_posteriors, model, names, loaded.problem.task, costs=costs)
         ),
         "annotators": one_part(annotators),
         "confusion": confusion_table(model, crowd, names),
         "classes": one_part(names.table("classes", classes)),
     }
-    items = loaded.passes.sum(partial(digest, model))
-    spread = np.quantile(to_numpy(annotators["accuracy"].drop_null()), [0, 0.5, 1]).tolist()
+    details = detail_tables([model], loaded.passes, crowd.vocabulary, names)
+    tables |= {name: one_part(table) for name, table in details.items()}
+    items = loaded.passes.sum(partial(digest, model, costs=costs))
     findings = {
-        "consensus": {
-            "items_by_class": items.by_class.tolist(),
-            "items_by_confidence": items.by_confidence.tolist(),
-            "mean_confidence": items.total_confidence / loaded.problem.n_items,
-            "n_tied": items.n_tied,
-            "n_against_majority": items.n_against_majority,
-        },
-        "annotator_accuracy": dict(zip(("lowest", "median", "highest"), spread, strict=True)),
+        "consensus": items.as_json(),
+        "annotator_accuracy": accuracy_spread(annotators),
+        "warnings": [*fit_warnings(items, names.classes), *overlap_warnings(items, loaded.problem)],
     }
     return tables, findings
 

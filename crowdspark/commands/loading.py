@@ -35,6 +35,7 @@ from crowdspark.packing.columns import as_array, positions_in
 from crowdspark.packing.crowd import Crowd, input_bytes, shuffle
 from crowdspark.packing.sides import GOLD, ITEM_PRIORS, Side, attach_gold, attach_item_priors
 from crowdspark.packing.survey import Survey
+from crowdspark.packing.tags import TagCodec
 from crowdspark.packing.tally import Match
 from crowdspark.packing.vocabulary import ClassCodec, Codec, NumberCodec, Vocabulary
 
@@ -141,6 +142,11 @@ def open_side_table(
     return open_table(source, contract(f"inputs/{name}"), context.spark, flag=flag, columns=columns)
 
 
+def gold_contract(task: str) -> str:
+    """The name of the contract for a table of true labels."""
+    return f"gold_{task}" if task in ("continuous", "multilabel") else "gold"
+
+
 def _column_names(settings: VoteOptions) -> dict[str, str | None]:
     return {
         "item": settings.item_column,
@@ -151,7 +157,7 @@ def _column_names(settings: VoteOptions) -> dict[str, str | None]:
 
 def _common_sides(settings: LabelSettings, context: Context) -> Iterator[Side]:
     if settings.gold is not None:
-        name = "gold_continuous" if settings.task == "continuous" else "gold"
+        name = gold_contract(settings.task)
         yield Side(GOLD, open_side_table(settings.gold, name, GOLD, settings, context), attach_gold)
     if settings.item_priors is not None:
         table = open_side_table(settings.item_priors, "item_priors", ITEM_PRIORS, settings, context)
@@ -193,6 +199,8 @@ def _codec(
         classes = resolve_classes(survey.spellings, settings, earlier)
         if settings.task == "ordinal" and not (settings.classes or earlier):
             check_order(classes.names)
+        if settings.task == "multilabel":
+            return TagCodec(classes, settings.tag_separator), classes.warnings
         return ClassCodec(classes), classes.warnings
     if len(survey.vector_lengths) > 1:
         raise InputError(
@@ -205,7 +213,9 @@ def _codec(
 def _positive(settings: VoteOptions, codec: Codec) -> int | None:
     classes, named = codec.classes, settings.positive_class
     if named is None:
-        return 1 if len(classes) == 2 else None
+        return 1 if len(classes) == 2 and settings.task != "multilabel" else None
+    if settings.task == "multilabel":
+        raise InputError("--task multilabel has no --positive-class.", "Leave it out.")
     if len(classes) != 2:
         raise InputError(
             f"--positive-class needs exactly two classes, and there are {len(classes)}.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from crowdspark.commands.context import Context
 from crowdspark.commands.expectations import check_labels, own_suite
-from crowdspark.commands.loading import open_side_table
+from crowdspark.commands.loading import gold_contract, open_side_table
 from crowdspark.errors import InputError, QualityGateError
 from crowdspark.options.declare import TableSource, option, source, text
 from crowdspark.options.running import EngineOptions, OutputOptions
@@ -71,7 +71,7 @@ def _check_inputs(
 ) -> tuple[list[Outcome], Sequence[str]]:
     outcomes, warnings = check_labels(settings, own, context)
     if settings.gold is not None:
-        name = "gold_continuous" if settings.task == "continuous" else "gold"
+        name = gold_contract(settings.task)
         gold = open_side_table(settings.gold, name, "--gold", settings, context)
         with context.phase("check"):
             engine = context.runtime.engine_for(gold.n_bytes)

@@ -215,7 +215,7 @@ def _convert(fields: list[_Field], rows: Rows) -> Chunk:
 def _column(field: _Field, rows: Rows) -> pa.Array:
     raw = rows[field.found] if field.found else pa.nulls(len(rows))
     raw = raw.dictionary_decode() if pa.types.is_dictionary(raw.type) else raw
-    if field.type == _AS_GIVEN:
+    if field.type in (_AS_GIVEN, "tags"):
         return raw
     if field.type in (*_ID_TYPES, "string"):
         return as_id(single_choice(raw) if is_list(raw.type) else raw)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -25,6 +25,32 @@ class Stored:
     """Arrays with a row for each annotator."""
     shared: Mapping[str, Array] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def nesting(cls, kind: str, parts: Sequence[Stored]) -> Stored:
+        """Several models as one. Each array's name is prefixed by its model's position."""
+
+        def prefixed(arrays: list[Mapping[str, Array]]) -> dict[str, Array]:
+            return {f"{at}_{name}": own[name] for at, own in enumerate(arrays) for name in own}
+
+        return cls(
+            kind,
+            prefixed([part.by_annotator for part in parts]),
+            prefixed([part.shared for part in parts]),
+            {"parts": [{"kind": part.kind, "facts": dict(part.facts)} for part in parts]},
+        )
+
+    def parts(self) -> list[Stored]:
+        """The inverse of `nesting`."""
+
+        def own(arrays: Mapping[str, Array], at: int) -> dict[str, Array]:
+            names = [name for name in arrays if name.startswith(f"{at}_")]
+            return {name.partition("_")[2]: arrays[name] for name in names}
+
+        return [
+            Stored(part["kind"], own(self.by_annotator, at), own(self.shared, at), part["facts"])
+            for at, part in enumerate(self.facts["parts"])
+        ]
 
 
 @dataclass(frozen=True)
@@ -80,7 +106,17 @@ class FittedValues(Protocol):
     def stored(self) -> Stored: ...
 
 
-Fitted = FittedClasses | FittedValues
+@dataclass(frozen=True)
+class FittedTags:
+    """A fitted model of sets of tags: for each tag, a model of two classes."""
+
+    tags: tuple[FittedClasses, ...]
+
+    def stored(self) -> Stored:
+        return Stored.nesting("tags", [model.stored() for model in self.tags])
+
+
+Fitted = FittedClasses | FittedValues | FittedTags
 
 
 @dataclass(frozen=True)
@@ -101,7 +137,7 @@ class ModelSpec:
     name: str
     tasks: tuple[str, ...]
     options: frozenset[str]
-    """The fields of `PriorOptions` that it honours. It refuses the others."""
+    """Which it honours of `slice_column` and the fields of `PriorOptions`. It refuses the rest."""
     width: Callable[[Shape], int]
     """How many numbers it keeps for each annotator."""
     fit: Callable[[Passes, Problem], Fit]

@@ -33,12 +33,18 @@ def class_annotators(model: FittedClasses, crowd: Crowd, names: Names) -> pa.Tab
         positive, negative = names.positive, 1 - names.positive
         columns["sensitivity"] = confusion[:, positive, positive]
         columns["specificity"] = confusion[:, negative, negative]
-    return _table("annotators", {**columns, **quality.columns}, crowd, names)
+    return annotator_table("annotators", {**columns, **quality.columns}, crowd, names)
 
 
 def value_annotators(model: FittedValues, crowd: Crowd, names: Names) -> pa.Table:
     """Bias and precision."""
-    return _table("annotators_continuous", model.annotator_columns(), crowd, names)
+    return annotator_table("annotators_continuous", model.annotator_columns(), crowd, names)
+
+
+def accuracy_spread(annotators: pa.Table) -> dict[str, float]:
+    """What `run.json` says of the table."""
+    spread = np.quantile(annotators["accuracy"].drop_null().to_numpy(), [0, 0.5, 1]).tolist()
+    return dict(zip(("lowest", "median", "highest"), spread, strict=True))
 
 
 def _spammer_scores(model: FittedClasses, accuracy: Floats, n_classes: int) -> Floats:
@@ -48,7 +54,8 @@ def _spammer_scores(model: FittedClasses, accuracy: Floats, n_classes: int) -> F
     return np.concatenate([spammer_score(model.confusion(part)) for part in parts])
 
 
-def _table(name: str, estimates: Columns, crowd: Crowd, names: Names) -> pa.Table:
+def annotator_table(name: str, estimates: Columns, crowd: Crowd, names: Names) -> pa.Table:
+    """Each annotator's counts, and the estimates of those who have a used label."""
     tally = crowd.tally
     is_idle = tally.labels_by_annotator == 0
     columns = {

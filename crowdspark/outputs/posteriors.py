@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from crowdspark.blocks.arrays import Array, Floats
 from crowdspark.blocks.block import Block
+from crowdspark.models.costs import Costs
 from crowdspark.models.decision import TIE, decide
 from crowdspark.models.fitted import FittedClasses, FittedValues
 from crowdspark.outputs.grades import grade_columns
@@ -20,20 +21,27 @@ _LIKELIEST = 10
 
 
 def class_posteriors(
-    model: FittedClasses, names: Names, task: str, packed: tuple[Block, Manifest]
+    model: FittedClasses,
+    names: Names,
+    task: str,
+    packed: tuple[Block, Manifest],
+    costs: Costs | None = None,
 ) -> pa.Table:
     """The rows of one block's items."""
     block, manifest = packed
     posterior = model.posterior(block)
-    decision = decide(posterior.probabilities)
     is_blank = np.full(block.n_items, block.is_blank)
+    decision, extra = decide(posterior.probabilities), dict(posterior.columns)
+    if costs:
+        decision, expected_cost = costs.decide(posterior.probabilities)
+        extra["expected_cost"] = np.where(is_blank, np.nan, expected_cost)
     columns = {
         "label": names.labels(decision.label, is_blank),
         "confidence": pa.array(decision.confidence, mask=is_blank),
         "is_tied": decision.is_tied & ~is_blank,
         **probability_columns(posterior.probabilities),
         **grade_columns(task, names.classes, posterior.probabilities),
-        **posterior.columns,
+        **extra,
     }
     return names.table("posteriors", columns | _item_columns(block, manifest))
 

@@ -10,7 +10,12 @@ _UNSURE_BELOW = 0.8
 
 def describe_fit(record: Json) -> str:
     """What went in, what came out, and what to beware of."""
-    rows = [("Labels", _labels(record)), ("Model", _model(record)), *_consensus(record)]
+    rows = [
+        ("Labels", _labels(record)),
+        ("Model", _model(record)),
+        *_choice(record),
+        *_consensus(record),
+    ]
     if accuracy := record.get("annotator_accuracy"):
         spread = f"{accuracy['lowest']:.0%} to {accuracy['highest']:.0%}"
         rows.append(("Annotators", f"accuracy {spread}, median {accuracy['median']:.0%}"))
@@ -68,17 +73,29 @@ def _model(record: Json) -> str:
     return f"{name}, {outcome} {count(record['iterations'], 'iteration')}"
 
 
+def _choice(record: Json) -> Iterator[tuple[str, str]]:
+    if reason := record["choice"].get("reason"):
+        yield "Why", reason
+    if gold := record["choice"].get("gold"):
+        yield (
+            "Held out",
+            f"{gold['held_out_accuracy']:.1%} right on {count(gold['held_out_items'], 'gold item')}"
+            f"; the majority vote gets {gold['majority_accuracy']:.1%}",
+        )
+
+
 def _consensus(record: Json) -> Iterator[tuple[str, str]]:
     if not (consensus := record.get("consensus")):
         return
     classes = _commonest(dict(zip(record["classes"], consensus["items_by_class"], strict=True)))
     positive = record["positive_class"]
-    yield "Classes", classes + ("" if positive is None else f"; the positive class is {positive}")
+    heading, row = ("Tags", "pair") if record["task"] == "multilabel" else ("Classes", "item")
+    yield heading, classes + ("" if positive is None else f"; the positive class is {positive}")
     bins = consensus["items_by_confidence"]
     n_unsure = sum(bins[: round(_UNSURE_BELOW * len(bins))])
     yield (
         "Confidence",
-        f"{consensus['mean_confidence']:.1%} on average; {count(n_unsure, 'item')} under "
+        f"{consensus['mean_confidence']:.1%} on average; {count(n_unsure, row)} under "
         f"{_UNSURE_BELOW:.0%}, {consensus['n_tied']:,} tied, "
         f"{consensus['n_against_majority']:,} decided against the majority",
     )
