@@ -6,6 +6,7 @@ import pyarrow as pa
 from crowdspark.blocks.arrays import Floats, Hashes
 
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_CACHED_ROWS = 2**15
 _LOW_BYTES = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
 
 
@@ -24,15 +25,21 @@ def hash_text(ids: pa.Array) -> Hashes:
 
     Arrow exposes no hash kernel, and pandas' needs a Python object for each row.
     """
-    if len(ids) == 0:
-        return np.zeros(0, np.uint64)
-    _, offset_buffer, text_buffer = (ids := ids.fill_null("")).buffers()
+    filled = ids.fill_null("") if ids.null_count else ids
+    hashes = np.empty(len(ids), np.uint64)
+    for start in range(0, len(ids), _CACHED_ROWS):
+        hashes[start : start + _CACHED_ROWS] = _hash_stretch(filled[start : start + _CACHED_ROWS])
+    return hashes
+
+
+def _hash_stretch(ids: pa.Array) -> Hashes:
+    _, offset_buffer, text_buffer = ids.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32)[ids.offset : ids.offset + len(ids) + 1]
     text = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
     text[:-8] = np.frombuffer(text_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
     word_at: Hashes = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
 
-    starts, lengths = offsets[:-1] - offsets[0], np.diff(offsets)
+    starts, lengths = (offsets[:-1] - offsets[0]).astype(np.intp), np.diff(offsets).astype(np.intp)
     hashes = lengths.astype(np.uint64) * np.uint64(_GOLDEN_RATIO)
     hashes = mix(hashes ^ (word_at[starts] & _LOW_BYTES[np.minimum(lengths, 8)]))
     rows = np.flatnonzero(lengths > 8)

@@ -9,7 +9,8 @@ from crowdspark.blocks.block import Block
 from crowdspark.models.priors import normalise
 
 _SMALLEST_PROBABILITY = 1e-12
-_NARROW = 16
+_NARROW = 32
+_CACHED_CELLS = 2**16
 
 
 def safe_log(probabilities: Floats) -> Floats:
@@ -23,14 +24,27 @@ def row_max(values: Floats) -> Floats:
     return top
 
 
-def softmax(log_scores: Floats) -> tuple[Floats, Floats]:
-    """(n, K) probabilities and (n,) the log of each row's normaliser."""
-    top = row_max(log_scores)
-    scores = log_scores - top[:, None]
-    np.exp(scores, out=scores)
-    totals = scores @ np.ones(scores.shape[1])
-    scores /= totals[:, None]
-    return scores, top + np.log(totals)
+def softmax(log_scores: Floats, log_offset: Floats | float = 0.0) -> tuple[Floats, Floats]:
+    """(n, K) probabilities and (n,) the log of each row's normaliser, of scores plus an offset.
+
+    This is a third of an iteration. It works on stretches that fit the processor's cache, with
+    classes on the first axis, because NumPy is slow along a short last axis.
+    """
+    n_rows, n_classes = log_scores.shape
+    offset = np.broadcast_to(log_offset, log_scores.shape)
+    probabilities, log_totals = np.empty(log_scores.shape), np.empty(n_rows)
+    stretch = max(1, _CACHED_CELLS // n_classes)
+    for start in range(0, n_rows, stretch):
+        rows = slice(start, start + stretch)
+        scores = np.add(
+            log_scores[rows].T, offset[rows].T, order="C" if n_classes <= _NARROW else "F"
+        )
+        top = scores.max(axis=0)
+        scores -= top
+        totals = np.exp(scores, out=scores).sum(axis=0)
+        scores /= totals
+        probabilities[rows], log_totals[rows] = scores.T, top + np.log(totals)
+    return probabilities, log_totals
 
 
 def bayes(block: Block, log_likelihood: Floats, log_class_prior: Floats) -> tuple[Floats, float]:
@@ -38,13 +52,14 @@ def bayes(block: Block, log_likelihood: Floats, log_class_prior: Floats) -> tupl
 
     `log_class_prior` is (K,) or (n, K). An item's own prior replaces it, and gold overrides both.
     """
-    log_joint = log_likelihood + log_class_prior
+    log_prior = np.broadcast_to(log_class_prior, log_likelihood.shape)
     if block.prior is not None:
-        items = block.prior.items
-        log_joint[items] = log_likelihood[items] + safe_log(block.prior.values)
-    probabilities, log_evidence = softmax(log_joint)
+        log_prior = log_prior.copy()
+        log_prior[block.prior.items] = safe_log(block.prior.values)
+    probabilities, log_evidence = softmax(log_likelihood, log_prior)
     if block.gold is not None:
-        log_evidence[block.gold.items] = log_joint[block.gold.items, block.gold.values]
+        cells = block.gold.items, block.gold.values
+        log_evidence[block.gold.items] = log_likelihood[cells] + log_prior[cells]
     return clamp_to_gold(block, probabilities), float(log_evidence.sum())
 
 

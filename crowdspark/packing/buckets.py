@@ -13,7 +13,7 @@ import pyarrow as pa
 from crowdspark.blocks.hashing import hash_text
 from crowdspark.engine.dataset import Dataset
 from crowdspark.inputs.source import Chunk
-from crowdspark.packing.columns import as_array, compact
+from crowdspark.packing.columns import as_array, compact, stable_order
 
 VOTES = "--labels"
 """The name under which the votes travel. Other inputs travel under their own flags."""
@@ -43,9 +43,8 @@ def _route(name: str, n_buckets: int, chunk: Chunk) -> Iterator[tuple[int, _Piec
         yield 0, (name, chunk)
         return
     table = chunk.table.unify_dictionaries().combine_chunks()
-    bucket = hash_text(as_array(table["item"])) % np.uint64(n_buckets)
-    bucket = bucket.astype(np.min_scalar_type(n_buckets))  # A narrow type is sorted by radix.
-    order = np.argsort(bucket, kind="stable")
+    bucket = (hash_text(as_array(table["item"])) % np.uint64(n_buckets)).astype(np.int32)
+    order = stable_order(bucket, n_buckets)
     stops = np.cumsum(np.bincount(bucket))
     rows_read = chunk.rows_read
     for index, rows in enumerate(np.split(order, stops[:-1])):

@@ -3,13 +3,16 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
 from crowdspark.blocks.arrays import Array, Bools, Ints
 
 
 def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A column in one piece."""
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_dictionary(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
@@ -53,6 +56,17 @@ def compact(column: pa.DictionaryArray) -> pa.DictionaryArray:
         return column
     indices = pa.array(np.cumsum(is_used, dtype=np.int32) - 1).take(column.indices)
     return pa.DictionaryArray.from_arrays(indices, column.dictionary.filter(is_used), safe=False)
+
+
+def stable_order(keys: Ints, n_keys: int) -> Ints:
+    """`argsort(keys, kind="stable")` for keys in `range(n_keys)`, in linear time.
+
+    Turning a sparse row into columns is a counting sort, and NumPy has none past 16 bits.
+    """
+    positions = np.arange(len(keys))
+    row = csr_array((positions, keys.astype(np.int32, copy=False), [0, len(keys)]), (1, n_keys))
+    order: Ints = row.tocsc().data
+    return order
 
 
 def narrowest(indices: Ints) -> Ints:

@@ -22,7 +22,13 @@ from crowdspark.errors import InputError
 from crowdspark.packing import repeats
 from crowdspark.packing.ballots import NO_VOTES, Ballots, sort_out
 from crowdspark.packing.buckets import VOTES, Bucket
-from crowdspark.packing.columns import as_array, as_dictionary, narrowest, positions_in
+from crowdspark.packing.columns import (
+    as_array,
+    as_dictionary,
+    narrowest,
+    positions_in,
+    stable_order,
+)
 from crowdspark.packing.sides import GOLD, Attach, SideRows, attach_gold
 from crowdspark.packing.tally import Leftovers, Manifest, Match
 from crowdspark.packing.vocabulary import Vocabulary
@@ -84,14 +90,16 @@ class Packer:
     def _settle_repeats(self, ballots: Ballots, ids: pa.Array) -> tuple[Ballots, Floats | None]:
         annotators = self.vocabulary.annotators
         pairs = ballots.item.astype(np.int64) * len(annotators) + ballots.annotator
-        if self.repeats == "error" and (found := repeats.repeated(np.sort(pairs))).any():
-            item, annotator = divmod(int(np.sort(pairs)[found][0]), len(annotators))
+        order = stable_order(ballots.annotator, len(annotators))
+        order = order[stable_order(ballots.item[order], len(ids))]
+        if self.repeats == "error" and (found := repeats.repeated(pairs[order])).any():
+            item, annotator = divmod(int(pairs[order][found][0]), len(annotators))
             raise InputError(
                 f"The annotator {annotators[annotator].as_py()!r} labelled the item "
                 f"{ids[item].as_py()!r} more than once, and --repeats is error.",
                 "Remove the repeats, or use --repeats share, all or latest.",
             )
-        order, weight = repeats.settle(pairs, ballots.value, ballots.time, self.repeats)
+        order, weight = repeats.settle(pairs, order, ballots.value, ballots.time, self.repeats)
         return trees.take(ballots, order), weight
 
     def _cuts(self, offsets: Ints, n_informed: int) -> list[tuple[int, int]]:

@@ -15,15 +15,14 @@ def repeated(pairs: Ints) -> Bools:
 
 
 def settle(
-    pairs: Ints, values: Array, times: Floats | None, policy: str
+    pairs: Ints, order: Ints, values: Array, times: Floats | None, policy: str
 ) -> tuple[Ints, Floats | None]:
     """The rows that vote, ordered by key and then value, and their weights (None for all ones).
 
-    `share` keeps each distinct answer once, at its latest time, and splits one vote among them.
-    `latest` does the same among the answers at the latest time, so that a tie in time is not
-    broken by row order.
+    `order` sorts the (item, annotator) keys in `pairs`, and is changed in place. `share` keeps each
+    distinct answer once, at its latest time, and splits one vote among them. `latest` does the same
+    among the answers at the latest time, so that a tie in time is not broken by row order.
     """
-    order = np.argsort(pairs)
     places = np.flatnonzero(repeated(pairs[order]))
     if len(places) == 0:
         return order, None
