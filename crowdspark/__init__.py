@@ -10,6 +10,7 @@ from crowdspark.errors import CrowdsparkError, InputError, QualityGateError
 
 if TYPE_CHECKING:
     from crowdspark.api.aggregate import aggregate
+    from crowdspark.api.plan import plan
     from crowdspark.api.result import Result
 
 __version__ = "0.1.0"
@@ -19,12 +20,14 @@ __all__ = [
     "QualityGateError",
     "Result",
     "aggregate",
+    "plan",
 ]
 
 # Imported on first use: executors and the command line import this package too, and need none.
 _MODULES = {
     "Result": "result",
     "aggregate": "aggregate",
+    "plan": "plan",
 }
 
 

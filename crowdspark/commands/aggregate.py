@@ -16,7 +16,7 @@ from crowdspark.outputs.summary import describe_fit
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(LabelSettings, OutputOptions):
+class ModelSettings(LabelSettings, OutputOptions):
     """The model"""
 
     model: str = option(
@@ -25,6 +25,12 @@ class Settings(LabelSettings, OutputOptions):
         default="auto",
         metavar="NAME",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ModelSettings):
+    """Choosing a label"""
+
     costs: TableSource = option(
         "a table of true_label, label, cost: choose each item's label of least expected cost",
         source,

@@ -18,6 +18,7 @@ COMMANDS = {
     "count": "count the labels given in a period",
     "publish": "copy a run into Spark's catalog or a JDBC database",
     "validate": "check labels, or audit a run, with Great Expectations",
+    "plan": "choose which items to have labelled next, and by whom",
     "simulate": "write simulated votes, with the truth behind them",
 }
 

@@ -68,11 +68,11 @@ def fit_run(
             *loaded.warnings,
             *fit.warnings,
             *findings.get("warnings", ()),
-            *_unconverged(fit, loaded),
+            *unconverged(fit, loaded),
         ],
         "execution": execution(loaded, context),
     }
-    tables |= {"rejected": rejected_table(crowd), **saved.tables()}
+    tables |= {"rejected": rejected_table(crowd), **saved.tables(), **loaded.handed_on}
     return Run(content, tables, {model_files.DOCUMENT: document}, crowd.release)
 
 
@@ -136,7 +136,8 @@ def _of_values(model: FittedValues, loaded: Loaded) -> tuple[Tables, Json]:
     return tables, {}
 
 
-def _unconverged(fit: Fit, loaded: Loaded) -> Iterator[str]:
+def unconverged(fit: Fit, loaded: Loaded) -> Iterator[str]:
+    """The warning for a fit that ran out of iterations."""
     if not fit.trace.converged:
         options = loaded.problem.options
         advice = " Raise it, or raise --tol." if options.tol else ""

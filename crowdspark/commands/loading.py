@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from crowdspark.commands import input_checks
 from crowdspark.commands.context import Context
+from crowdspark.commands.earlier import open_earlier
 from crowdspark.commands.expectations import gate
 from crowdspark.commands.priors import ANNOTATOR_PRIORS, build_priors
 from crowdspark.commands.resuming import monitor_for
 from crowdspark.contracts.tables import contract
+from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.passes import BlockPasses
 from crowdspark.errors import InputError
@@ -58,6 +60,8 @@ class Loaded:
     names: Names
     matches: dict[str, Match]
     warnings: tuple[str, ...]
+    handed_on: dict[str, Dataset[pa.Table]]
+    """The tables that a later `--history` will need beside the model."""
 
 
 @contextmanager
@@ -70,13 +74,19 @@ def loading(
 ) -> Iterator[Loaded]:
     """Read, check and pack. `check` may refuse the data's shape before it is packed.
 
+    One of `sides` replaces a common side that has its flag.
+
     If the block fails, the blocks are released. If it ends well, they are the caller's to release.
     """
     source = open_labels(settings, KIND_OF_TASK[settings.task], context.spark)
     input_checks.check_columns(source, settings.repeats)
-    sides = [*_common_sides(settings, context), *sides]
-    excluded = _excluded(settings, context)
-    trusted = _small_table(settings.annotator_priors, ANNOTATOR_PRIORS, settings, context)
+    earlier = open_earlier(settings, settings.task, context)
+    every_side = (*_common_sides(settings, context), *earlier.sides, *sides)
+    sides = [*{side.flag: side for side in every_side}.values()]
+    excluded = excluded_annotators(settings, context)
+    trusted = read_side_table(
+        settings.annotator_priors, "annotator_priors", ANNOTATOR_PRIORS, settings, context
+    )
     unmet = gate(settings, context)
     engine = context.runtime.engine_for(input_bytes(source, sides))
     shuffled = shuffle(engine, source, sides, excluded, settings.partitions)
@@ -85,7 +95,7 @@ def loading(
             with context.phase("read"):
                 survey = shuffled.survey()
             input_checks.check_survey(survey, source, settings.max_rejected)
-            codec, spelling_warnings = _codec(survey, settings, earlier_classes)
+            codec, spelling_warnings = _codec(survey, settings, earlier_classes or earlier.classes)
             vocabulary = Vocabulary(survey.annotators.sort(), survey.slices.sort(), codec)
             names = Names.of(codec.classes, _positive(settings, codec), source.types)
             shape = Shape(
@@ -101,7 +111,8 @@ def loading(
             shuffled.release()
 
         tally = crowd.tally
-        matches = tally.matches | _annotator_matches(settings, survey, excluded, trusted)
+        matches = {side.flag: tally.matches[side.flag] for side in sides if side.must_match}
+        matches |= _annotator_matches(settings, survey, excluded, trusted)
         input_checks.check_packed(crowd, source, matches)
         problem = Problem(
             **vars(shape),
@@ -129,8 +140,11 @@ def loading(
             *(warning for side in sides for warning in side.source.warnings),
             *spelling_warnings,
             *input_checks.warnings_about(matches),
+            *earlier.warnings(vocabulary),
         )
-        yield Loaded(source, crowd, problem, passes, names, matches, warnings)
+        problem, handed_on = earlier.inform(problem, crowd)
+        matches |= earlier.matches(vocabulary)
+        yield Loaded(source, crowd, problem, passes, names, matches, warnings, handed_on)
         on_failure.pop_all()
 
 
@@ -140,6 +154,25 @@ def open_side_table(
     """Open an input by `schemas/inputs/<name>.toml`, also under the labels' column names."""
     columns = _column_names(settings)
     return open_table(source, contract(f"inputs/{name}"), context.spark, flag=flag, columns=columns)
+
+
+def read_side_table(
+    source: TableSource, name: str, flag: str, settings: VoteOptions, context: Context
+) -> pa.Table | None:
+    """The whole of a small `open_side_table`, if one was given."""
+    if source is None:
+        return None
+    columns = _column_names(settings)
+    return read_table(source, contract(f"inputs/{name}"), context.spark, flag=flag, columns=columns)
+
+
+def excluded_annotators(settings: VoteOptions, context: Context) -> pa.Array:
+    """The ids in `--exclude-annotators`."""
+    table = read_side_table(
+        settings.exclude_annotators, "excluded_annotators", _EXCLUDE, settings, context
+    )
+    ids = pa.array([], pa.string()) if table is None else as_array(table["annotator"])
+    return ids.unique().drop_null()
 
 
 def gold_contract(task: str) -> str:
@@ -162,22 +195,6 @@ def _common_sides(settings: LabelSettings, context: Context) -> Iterator[Side]:
     if settings.item_priors is not None:
         table = open_side_table(settings.item_priors, "item_priors", ITEM_PRIORS, settings, context)
         yield Side(ITEM_PRIORS, table, attach_item_priors)
-
-
-def _small_table(
-    source: TableSource, flag: str, settings: VoteOptions, context: Context
-) -> pa.Table | None:
-    if source is None:
-        return None
-    name = {_EXCLUDE: "excluded_annotators", ANNOTATOR_PRIORS: "annotator_priors"}[flag]
-    columns = _column_names(settings)
-    return read_table(source, contract(f"inputs/{name}"), context.spark, flag=flag, columns=columns)
-
-
-def _excluded(settings: VoteOptions, context: Context) -> pa.Array:
-    table = _small_table(settings.exclude_annotators, _EXCLUDE, settings, context)
-    ids = pa.array([], pa.string()) if table is None else as_array(table["annotator"])
-    return ids.unique().drop_null()
 
 
 def _annotator_matches(

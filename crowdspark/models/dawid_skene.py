@@ -17,7 +17,7 @@ import numpy as np
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
-from crowdspark.models.loop import Statistics, iterate
+from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors, normalise
@@ -133,7 +133,9 @@ class DawidSkene:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    state = iterate(DawidSkene(problem.n_classes, problem.priors), passes, problem)
+    model = DawidSkene(problem.n_classes, problem.priors)
+    start, _ = step(model, passes, problem.start(Confusions))
+    state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
 
@@ -154,6 +156,9 @@ DAWID_SKENE = ModelSpec(
             "annotator_priors",
             "class_prior",
             "item_priors",
+            "warm_start",
+            "history",
+            "history_decay",
         }
     ),
     width=lambda shape: shape.n_classes**2,

@@ -216,9 +216,13 @@ def ebcc_model(problem: Problem, most_subtypes: int = _MOST_SUBTYPES) -> Ebcc:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    start, _ = step(Hierarchical(problem.n_classes, problem.priors), passes, None)
-    model = ebcc_model(problem)
-    state = iterate(model, passes, problem, model.split(start, problem.options.seed))
+    model, earlier = ebcc_model(problem), problem.start(Subtypes)
+    if earlier and earlier.concentration.shape[1] == model.n_subtypes:
+        start, _ = step(model, passes, earlier)
+    else:
+        whole = Hierarchical(problem.n_classes, problem.priors)
+        start = model.split(step(whole, passes, problem.start(Confusions))[0], problem.options.seed)
+    state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
 

@@ -18,7 +18,7 @@ from scipy.special import expit
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
-from crowdspark.models.loop import Statistics, iterate
+from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.one_coin import ONE_COIN
 from crowdspark.models.passes import Passes
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
@@ -159,7 +159,9 @@ def _most_likely_ability(right: Floats, labels: Floats, ease: Floats, n_classes:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    state = iterate(Glad(problem.n_classes, problem.priors), passes, problem)
+    model = Glad(problem.n_classes, problem.priors)
+    start, _ = step(model, passes, problem.start(Abilities))
+    state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
 

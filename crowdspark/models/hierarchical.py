@@ -65,12 +65,13 @@ def crowd_matrix(crowd: Floats) -> Floats:
 
 
 def trusted_counts(annotators: Ints, n_classes: int, priors: Priors) -> Floats | float:
-    """(A, K, K) the imagined labels of priors that claim more than the default does."""
+    """(A, K, K) the imagined labels of the history, and of priors stronger than the default."""
+    carried = priors.carried(annotators, n_classes)
     excess = np.maximum(priors.strength[annotators] - DEFAULT_STRENGTH, 0)
     if not excess.any():
-        return 0.0
+        return carried
     share = excess / np.maximum(priors.strength[annotators], DEFAULT_STRENGTH)
-    return priors.dirichlet(annotators, n_classes) * share[:, None, None]
+    return carried + (priors.dirichlet(annotators, n_classes) - carried) * share[:, None, None]
 
 
 def scale_odds(matrices: Floats, factor: Floats) -> Floats:

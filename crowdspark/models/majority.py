@@ -65,7 +65,7 @@ def _restore(stored: Stored) -> Majority:
 MAJORITY = ModelSpec(
     name="majority",
     tasks=("categorical", "ordinal"),
-    options=frozenset(),
+    options=frozenset({"warm_start"}),
     width=lambda shape: shape.n_classes**2 if _scores_matrices(shape) else 2,
     fit=_fit,
     restore=_restore,

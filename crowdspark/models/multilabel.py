@@ -26,6 +26,14 @@ class Question:
     problem: Problem
 
 
+@dataclass(frozen=True)
+class TagStarts:
+    """What `--warm-start` offers a multilabel task."""
+
+    by_tag: tuple[tuple[object, ...], ...]
+    """`Problem.starts` for each tag's question. A new tag has none."""
+
+
 def recoded(recode: Callable[[Array], Array], block: Block) -> Block:
     """The block with its labels and its gold put through a function."""
     gold = block.gold and replace(block.gold, values=recode(block.gold.values))
@@ -44,9 +52,11 @@ def _has_tag(tag: int, answers: Array) -> Array:
 def tag_questions(problem: Problem) -> tuple[Question, ...]:
     """One for each tag."""
     binary = replace(problem, task="categorical", n_classes=2)
+    starts = (problem.start(TagStarts) or TagStarts(((),) * problem.n_classes)).by_tag
+    counts = np.column_stack([problem.n_labels - problem.labels_by_class, problem.labels_by_class])
     return tuple(
-        Question(tag_view(tag), replace(binary, labels_by_class=np.array([binary.n_labels - n, n])))
-        for tag, n in enumerate(problem.labels_by_class)
+        Question(tag_view(tag), replace(binary, labels_by_class=counts[tag], starts=starts[tag]))
+        for tag in range(problem.n_classes)
     )
 
 

@@ -20,7 +20,7 @@ from scipy.special import betaln, digamma
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
-from crowdspark.models.loop import Statistics, iterate
+from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors, even_errors
@@ -124,7 +124,9 @@ def at_the_prior(problem: Problem) -> Fit:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    state = iterate(OneCoin(problem.n_classes, problem.priors), passes, problem)
+    model = OneCoin(problem.n_classes, problem.priors)
+    start, _ = step(model, passes, problem.start(Accuracies))
+    state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
 
@@ -138,6 +140,7 @@ ONE_COIN = ModelSpec(
     tasks=("categorical", "ordinal"),
     options=frozenset(
         {"smoothing", "prior_accuracy", "annotator_priors", "class_prior", "item_priors"}
+        | {"warm_start", "history", "history_decay"}
     ),
     width=lambda shape: 2,
     fit=_fit,

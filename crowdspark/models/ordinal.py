@@ -25,7 +25,7 @@ from crowdspark.models.dawid_skene import (
     confusion_counts,
 )
 from crowdspark.models.fitted import Fit
-from crowdspark.models.loop import Statistics, iterate
+from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes
 from crowdspark.models.posterior import class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors
@@ -70,7 +70,8 @@ def solve_graded(annotators: Ints, counts: Floats, crowd: Floats, priors: Priors
     traits = _traits(len(crowd))
     no_centre = np.zeros_like(crowd)
     centre, _ = _fit_traits(crowd[None], traits[:_N_DISTANCES], no_centre, _CROWD_PRECISION)
-    imagined = priors.dirichlet(annotators, len(crowd)) / len(crowd)
+    carried = priors.carried(annotators, len(crowd))
+    imagined = carried + (priors.dirichlet(annotators, len(crowd)) - carried) / len(crowd)
     total = counts + imagined
     size = max(1, _CELLS_AT_ONCE // (len(traits) * len(crowd)))
     parts = [
@@ -171,7 +172,9 @@ class Ordinal:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    state = iterate(Ordinal(problem.n_classes, problem.priors), passes, problem)
+    model = Ordinal(problem.n_classes, problem.priors)
+    start, _ = step(model, passes, problem.start(Confusions))
+    state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
 

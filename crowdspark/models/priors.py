@@ -15,6 +15,18 @@ DEFAULT_STRENGTH = 2.0
 
 
 @dataclass(frozen=True)
+class History:
+    """Labels on other items, from earlier runs, after their decay."""
+
+    right: Floats
+    """(M,)"""
+    wrong: Floats
+    """(M,)"""
+    counts: Floats | None
+    """(M, K, K) the same by true class and given class. None if that would be too large."""
+
+
+@dataclass(frozen=True)
 class Priors:
     """The priors of one run."""
 
@@ -27,17 +39,32 @@ class Priors:
     """(K,) the class shares, if they are known and so not to be estimated."""
     class_strength: float = 1.0
     """Imagined items of each class, behind an estimated class prior."""
+    history: History | None = None
+    """Its labels count among the imagined ones."""
 
     def beta(self, annotators: Ints | slice) -> tuple[Floats, Floats]:
         """(A,) imagined right labels, and (A,) imagined wrong ones."""
         strength = self.strength[annotators]
         right = strength * self.accuracy[annotators].mean(axis=1)
-        return right, strength - right
+        wrong = strength - right
+        if self.history is None:
+            return right, wrong
+        return right + self.history.right[annotators], wrong + self.history.wrong[annotators]
 
     def dirichlet(self, annotators: Ints | slice, n_classes: int) -> Floats:
         """(A, K, K) imagined labels by true class and given class."""
         rows = even_errors(self.accuracy[annotators], n_classes)
-        return rows * self.strength[annotators, None, None]
+        return rows * self.strength[annotators, None, None] + self.carried(annotators, n_classes)
+
+    def carried(self, annotators: Ints | slice, n_classes: int) -> Floats | float:
+        """(A, K, K) the part of `dirichlet` that comes from the history."""
+        if self.history is None:
+            return 0.0
+        if self.history.counts is not None:
+            return self.history.counts[annotators]
+        right, wrong = self.history.right[annotators], self.history.wrong[annotators]
+        rows = even_errors(normalise(np.column_stack([right, wrong]))[:, :1], n_classes)
+        return rows * (right + wrong)[:, None, None] / n_classes
 
     def class_shares(self, class_counts: Floats) -> Floats:
         """(K,) the class prior, given the expected number of items in each class."""

@@ -1,10 +1,13 @@
 """What a model is told about the data, besides the blocks."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from crowdspark.blocks.arrays import Ints
 from crowdspark.models.priors import Priors
 from crowdspark.options.modelling import FitOptions
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,9 @@ class Problem(Shape):
     """(K,)"""
     priors: Priors
     options: FitOptions
+    starts: tuple[object, ...] = ()
+    """The model of `--warm-start` in each form that it can take, for this run's annotators."""
+
+    def start(self, kind: type[T]) -> T | None:
+        """Parameters of this kind for the first E-step. None leaves it to the votes."""
+        return next((start for start in self.starts if isinstance(start, kind)), None)

@@ -84,7 +84,7 @@ def fit(spec: ModelSpec, passes: Passes, problem: Problem) -> Fit:
     if (chosen := _for_task(spec, problem.task)) is not spec:
         choice = {"model": chosen.name, "reason": "the labels are numbers"}
         return replace(fit(chosen, passes, problem), choice=choice)
-    is_informed = problem.n_overlapping or problem.n_gold
+    is_informed = problem.n_overlapping or problem.n_gold or problem.priors.history
     if problem.task == "multilabel" and not (is_informed and problem.task in spec.tasks):
         return fit_each_tag(partial(fit, spec), passes, problem)
     if is_informed:

@@ -38,6 +38,7 @@ from crowdspark.models.tuning import (
     best_strength,
     fit_tuned,
     log_marginals,
+    refit_tuned,
 )
 
 
@@ -210,7 +211,11 @@ def _width(shape: Shape) -> int:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    _, state = fit_tuned(hierarchical_model(problem), passes, problem)
+    model = hierarchical_model(problem)
+    if earlier := problem.start(SlicedConfusions if problem.n_slices else Confusions):
+        _, state = refit_tuned(model, passes, problem, earlier)
+    else:
+        _, state = fit_tuned(model, passes, problem)
     return Fit(state.parameters, state.trace)
 
 

@@ -66,6 +66,14 @@ def fit_tuned(
     return model, State(state.parameters, trace)
 
 
+def refit_tuned(
+    model: Tunable[Parameters], passes: Passes, problem: Problem, earlier: Parameters
+) -> tuple[Tunable[Parameters], State[Parameters]]:
+    """The same from an earlier run's parameters, which are close enough to choose strengths by."""
+    model = _retuned(model, passes, earlier)
+    return model, iterate(model, passes, problem, step(model, passes, earlier)[0])
+
+
 def _retuned(
     model: Tunable[Parameters], passes: Passes, parameters: Parameters
 ) -> Tunable[Parameters]:

@@ -70,3 +70,17 @@ class PriorOptions:
         source,
         metavar="SRC",
     )
+    warm_start: str | None = option(
+        "an earlier run to start the fit from, when --labels holds its labels and newer ones",
+        text,
+        metavar="DIR",
+    )
+    history: str | None = option(
+        "an earlier run whose evidence about annotators is carried in, when --labels holds only "
+        "new items",
+        text,
+        metavar="DIR",
+    )
+    history_decay: float = option(
+        "what a label of that run is worth beside a new one", number(0, 1), 0.9, metavar="SHARE"
+    )

@@ -10,6 +10,7 @@ from crowdspark.metrics.quality import (
     spammer_score,
     spammer_score_of_accuracy,
 )
+from crowdspark.metrics.standing import standing
 from crowdspark.models.fitted import Columns, FittedClasses, FittedValues
 from crowdspark.outputs.confusion import annotator_parts
 from crowdspark.outputs.names import Names
@@ -27,6 +28,7 @@ def class_annotators(model: FittedClasses, crowd: Crowd, names: Names) -> pa.Tab
         "accuracy_low": low,
         "accuracy_high": high,
         "spammer_score": _spammer_scores(model, accuracy, len(names.classes)),
+        "status": standing(model).status(),
     }
     if names.positive is not None:
         confusion = model.confusion(np.arange(len(accuracy)))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from crowdspark.blocks.arrays import Array, Bools, Floats, Ints
 from crowdspark.contracts.tables import contract
+from crowdspark.inputs import reasons
 from crowdspark.inputs.classes import ABSTAINED, UNKNOWN
 from crowdspark.packing.columns import as_dictionary, codes, look_up, positions_in, to_numpy
 from crowdspark.packing.survey import EXCLUDED, is_abstention, screen
@@ -55,6 +56,8 @@ class Sorting:
     unknown: Ints
     """The annotator of each answer outside the classes."""
     rejected: pa.Table
+    unused: Ints
+    """The rows that abstain or are rejected, but show that their annotator saw their item."""
 
 
 def sort_out(table: pa.Table, vocabulary: Vocabulary, excluded: pa.Array) -> Sorting:
@@ -73,13 +76,23 @@ def sort_out(table: pa.Table, vocabulary: Vocabulary, excluded: pa.Array) -> Sor
         seconds=to_numpy(table["seconds"]) if "seconds" in names else None,
         slice=_indices(table["slice"], vocabulary.slices) if "slice" in names else None,
     )
+    votes = is_usable & (status == 0)
     return Sorting(
         rows,
-        votes=is_usable & (status == 0),
+        votes,
         abstained=annotator[is_usable & (status == ABSTAINED)],
         unknown=annotator[is_unknown],
         rejected=_rejected(table, ~is_usable | is_unknown, is_excluded),
+        unused=_seen(table, np.flatnonzero(~votes & ~is_excluded)),
     )
+
+
+def _seen(table: pa.Table, rows: Ints) -> Ints:
+    taken = table.select(["item", "annotator", "reason"]).take(rows)
+    is_named = pc.and_(taken["item"].is_valid(), taken["annotator"].is_valid())
+    lapsed = pc.is_in(taken["reason"], pa.array([reasons.EXPIRED, reasons.CANCELLED]))
+    seen: Ints = rows[to_numpy(pc.and_not(is_named, lapsed))]
+    return seen
 
 
 def _indices(column: pa.ChunkedArray, known: pa.Array) -> Ints:

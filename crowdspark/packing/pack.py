@@ -25,6 +25,7 @@ from crowdspark.packing.buckets import VOTES, Bucket
 from crowdspark.packing.columns import (
     as_array,
     as_dictionary,
+    compact,
     narrowest,
     positions_in,
     stable_order,
@@ -74,12 +75,16 @@ class Packer:
         leftovers: Leftovers | None = Leftovers(
             sorting.rejected, n_merged, sorting.abstained, sorting.unknown, matches
         )
+        unused_item = items.rank[sorting.rows.item[sorting.unused]]
+        unused_annotator = as_dictionary(votes["annotator"]).take(sorting.unused)
         for start, stop in self._cuts(offsets, items.n_informed):
             block = self._block(
                 ballots, weight, offsets[start : stop + 1], items.hashes[start:stop]
             )
             # Taking, unlike slicing, leaves the other blocks' ids behind.
-            manifest = Manifest(items.ids.take(np.arange(start, stop)), leftovers)
+            own_ids = items.ids.take(np.arange(start, stop))
+            unused = _unused(unused_item, unused_annotator, start, stop)
+            manifest = Manifest(own_ids, leftovers, unused)
             yield self._with_sides(block, rows, start, stop), manifest
             leftovers = None
 
@@ -167,6 +172,13 @@ def _order_items(ids: pa.Array, informed: list[Ints]) -> _Items:
     rank = np.empty(len(ids), np.int32)
     rank[order] = np.arange(len(ids))
     return _Items(ids.take(order), hashes[order], int(is_first.sum()), rank)
+
+
+def _unused(item: Ints, annotator: pa.DictionaryArray, start: int, stop: int) -> pa.Table | None:
+    rows = np.flatnonzero((item >= start) & (item < stop))
+    if len(rows) == 0:
+        return None
+    return pa.table({"item": item[rows] - start, "annotator": compact(annotator.take(rows))})
 
 
 def _side_tables(bucket: Bucket) -> dict[str, pa.Table]:

@@ -49,6 +49,8 @@ class Side:
     attach: Attach
     adds_items: bool = False
     """Whether its items get a place in the blocks even if the labels never name them."""
+    must_match: bool = True
+    """Whether it is a mistake if the labels name none of its items."""
 
 
 def attach_gold(block: Block, rows: SideRows) -> Block:

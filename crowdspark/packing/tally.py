@@ -42,6 +42,8 @@ class Manifest:
     """(n,) as text."""
     leftovers: Leftovers | None = None
     """The first block of each bucket carries them."""
+    unused: pa.Table | None = None
+    """Answers that did not vote, by `item` (a position in the block) and `annotator` (as text)."""
 
 
 @dataclass(frozen=True)

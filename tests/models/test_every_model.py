@@ -159,7 +159,8 @@ OPTIONS = {
 
 
 def test_the_prior_options_are_all_tried():
-    assert set(OPTIONS) == {field.name for field in dataclasses.fields(PriorOptions)}
+    earlier_runs = {"warm_start", "history", "history_decay"}  # See commands/test_earlier.py.
+    assert set(OPTIONS) | earlier_runs == {field.name for field in dataclasses.fields(PriorOptions)}
 
 
 @every_model

@@ -14,16 +14,18 @@ from crowdspark.blocks.block import Block
 from crowdspark.models.auto.blend import Blend, Damping, Rescaling, damping_for
 from crowdspark.models.auto.copiers import Copiers
 from crowdspark.models.auto.dependence import Dependence, Residuals, judge, residuals
+from crowdspark.models.dawid_skene import Confusions
 from crowdspark.models.ebcc import ebcc_model
+from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.joint import Each, Joint, View
 from crowdspark.models.loop import step
 from crowdspark.models.multilabel import Question
-from crowdspark.models.one_coin import OneCoin
+from crowdspark.models.one_coin import Accuracies, OneCoin
 from crowdspark.models.ordinal import Ordinal, is_graded
 from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.problem import Problem, Shape
-from crowdspark.models.sliced import hierarchical_model
-from crowdspark.models.tuning import Tunable, fit_tuned
+from crowdspark.models.sliced import SlicedConfusions, hierarchical_model
+from crowdspark.models.tuning import Tunable, fit_tuned, refit_tuned
 
 _ANCHOR = 0.5
 _FEW_CELLS = 2**22
@@ -80,7 +82,11 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     views = tuple(question.view for question in questions)
     first = tuple(_independent(question.problem) for question in questions)
     kind = first[0].name
-    joint, state = fit_tuned(Joint(kind, first, views), passes, problem)
+    earlier = tuple(_earlier_independent(question.problem) for question in questions)
+    if all(earlier):
+        joint, state = refit_tuned(Joint(kind, first, views), passes, problem, earlier)
+    else:
+        joint, state = fit_tuned(Joint(kind, first, views), passes, problem)
     sums = passes.sum(partial(_residuals, views, state.parameters))
     items_per_class = problem.n_overlapping / questions[0].problem.n_classes
     dependence = judge(sums, items_per_class)
@@ -101,6 +107,27 @@ def _independent(problem: Problem) -> Tunable[Any]:
             return Ordinal(problem.n_classes, problem.priors)
         return hierarchical_model(problem)
     return _Coins(problem.n_classes, problem.priors)
+
+
+def _earlier_independent(problem: Problem) -> object:
+    if not problem.n_slices:
+        return problem.start(
+            Confusions if holds_matrices(problem, problem.n_labels) else Accuracies
+        )
+    blend = problem.start(Blend)
+    return blend.independent if blend else problem.start(SlicedConfusions)
+
+
+def _earlier_dependent(questions: tuple[Question, ...], cold: Each) -> Each | None:
+    """The dependent members of `--warm-start`, if they have the form of the ones to be fitted."""
+    blends = [question.problem.start(Blend) for question in questions]
+    by_kind = zip(*(blend.dependent if blend else () for blend in blends), strict=False)
+    earlier = tuple(member for members in by_kind for member in members)
+    return earlier if [*map(_form, earlier)] == [*map(_form, cold)] else None
+
+
+def _form(member: FittedClasses) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in member.stored().by_annotator.items()}
 
 
 def _residuals(views: tuple[View, ...], models: Each, block: Block) -> Residuals:
@@ -136,7 +163,9 @@ def _with_dependent_members(
 
     options = replace(problem.options, tol=problem.options.tol * _DEPENDENT_TOLERANCE)
     joint = Joint(" + ".join(kinds), tuple(models), plain.views * len(kinds))
-    tuned, state = fit_tuned(joint, passes, replace(problem, options=options), tuple(starts))
+    earlier = _earlier_dependent(questions, tuple(starts))
+    fit = refit_tuned if earlier else fit_tuned
+    tuned, state = fit(joint, passes, replace(problem, options=options), earlier or tuple(starts))
     assert isinstance(tuned, Joint)
     return replace(
         plain,

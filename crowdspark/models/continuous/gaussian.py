@@ -231,6 +231,9 @@ def _fit(passes: Passes, problem: Problem) -> Fit:
     if not (problem.n_overlapping or problem.n_gold):
         as_given = Readings(start.raters, 0.0, _FLAT, start.label_units, start.value_units)
         return Fit(as_given, Trace(converged=True))
+    if earlier := problem.start(Readings):
+        units = {"label_units": start.label_units, "value_units": start.value_units}
+        start = Readings(earlier.raters, earlier.mean, earlier.variance, **units)
     state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 
@@ -238,7 +241,7 @@ def _fit(passes: Passes, problem: Problem) -> Fit:
 GAUSSIAN = ModelSpec(
     name="gaussian",
     tasks=("continuous",),
-    options=frozenset(),
+    options=frozenset({"warm_start"}),
     width=lambda shape: Gaussian.width,
     fit=_fit,
     restore=restore_readings,
