@@ -1,0 +1,24 @@
+"""`crowdspark.plan`."""
+
+from typing import Any
+
+from crowdspark.api.call import call
+from crowdspark.api.result import Result
+from crowdspark.commands.plan import run
+from crowdspark.planning.summary import describe_plan
+
+
+def plan(labels: Any, budget: float, **options: Any) -> Result:
+    """Choose which items to have labelled next, and by whom.
+
+    `labels` is as for `aggregate`, and so is the kind of the result's tables: `assignments`,
+    `items`, `workloads`, `pending` and `rejected`. `budget` is a number of labels, or money if
+    `annotators=` has costs.
+
+    `options` are those of `crowdspark plan --help`, with underscores: `from_="runs/monday"`,
+    `annotators=roster_frame`, `pending=yesterday.pending`, `confidence=0.9`.
+
+    Raises `InputError` for bad options or data.
+    """
+    given = {"labels": labels, "budget": budget, **options}
+    return call("plan", run, describe_plan, labels, given, Result)

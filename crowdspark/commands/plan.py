@@ -1,0 +1,220 @@
+"""`crowdspark plan`: which items to have labelled next, and by whom."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import numpy as np
+
+from crowdspark.blocks.block import Block
+from crowdspark.commands.aggregate import ModelSettings
+from crowdspark.commands.context import Context, output_of
+from crowdspark.commands.fit_run import Tables, execution, rejected_table
+from crowdspark.commands.loading import (
+    Loaded,
+    excluded_annotators,
+    loading,
+    open_side_table,
+    read_side_table,
+)
+from crowdspark.commands.plan_model import check_plannable, model_source
+from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.passes import sum_of
+from crowdspark.errors import InputError
+from crowdspark.options.declare import (
+    TableSource,
+    integer,
+    narrow,
+    number,
+    option,
+    required,
+    source,
+    text,
+)
+from crowdspark.options.planning import PolicyOptions
+from crowdspark.options.times import moment
+from crowdspark.outputs import record
+from crowdspark.outputs.run import Json, Run, one_part
+from crowdspark.packing.sides import GOLD, Side, SideRows, attach_gold
+from crowdspark.planning import inputs, tables
+from crowdspark.planning.market import Market, Request
+from crowdspark.planning.outlook import PENDING, VERDICTS, Outlook, look_at
+from crowdspark.planning.planner import Census, make_plan, take_census
+from crowdspark.planning.roster import Roster
+from crowdspark.planning.summary import describe_plan
+
+_ITEMS = "--items"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(PolicyOptions, ModelSettings):
+    """The plan"""
+
+    budget: float = required(
+        "the most to spend: a number of labels, or money if --annotators has costs", number(0), "N"
+    )
+    from_: str | None = option("use the model of a finished run, and fit none", text, metavar="DIR")
+    items: TableSource = option("a table of items that may have no labels", source, metavar="SRC")
+    annotators: TableSource = option(
+        "a table of who is available: annotator, cost, capacity, n_offered, n_accepted "
+        "(default: everyone with labels, at a cost of 1)",
+        source,
+        metavar="SRC",
+    )
+    capacity: int | None = option(
+        "the most requests that an annotator may hold, where --annotators does not say "
+        "(default: three even shares of the plan)",
+        integer(0),
+        metavar="N",
+    )
+    pending: TableSource = option(
+        "earlier requests, such as the last plan's pending/: item, annotator, expires_at",
+        source,
+        metavar="SRC",
+    )
+    expire_after: float | None = option(
+        "how long a request waits for its answer (default: for ever)", number(0, 1e6), None, "HOURS"
+    )
+    now: datetime | None = option(
+        "the time that expiry is measured from (default: the clock's)", moment, metavar="TIME"
+    )
+    gold_share: float = option(
+        "the share of requests that are --gold items, sent to those least known",
+        number(0, 1),
+        default=0.0,
+        metavar="SHARE",
+    )
+
+    @property
+    def lifetime(self) -> timedelta | None:
+        return None if self.expire_after is None else timedelta(hours=self.expire_after)
+
+
+def run(settings: Settings, context: Context) -> Run:
+    """Make the plan. Nothing is written."""
+    check_plannable("plan", settings.task)
+    models = model_source(settings, settings.from_, context)
+    context.check_output(settings)
+    now = settings.now or datetime.now(UTC)
+    listed = read_side_table(settings.annotators, "roster", inputs.ANNOTATORS, settings, context)
+    if listed is not None:
+        inputs.check_roster(listed)
+    sides = list(_sides(settings, now, context))
+    with (
+        loading(settings, context, models.check, sides, models.classes) as loaded,
+        ExitStack() as held,
+    ):
+        crowd, excluded = loaded.crowd, excluded_annotators(settings, context)
+        terms = inputs.terms_of(listed, crowd.vocabulary.annotators, excluded, settings.capacity)
+        if settings.gold_share and not crowd.tally.n_gold:
+            raise InputError("--gold-share needs gold items, and there are none.", "Give --gold.")
+        beliefs = models.beliefs(loaded, context)
+        with context.phase("plan"):
+            roster = Roster.of(terms, beliefs.model, beliefs.n_labels)
+            market = Market(roster, narrow(settings, PolicyOptions), settings.seed)
+            outlooks = crowd.packed.map(partial(look_at, beliefs.model, market)).cache()
+            held.callback(outlooks.release)
+            census = take_census(outlooks, market)
+            requests = make_plan(outlooks, census, market, settings.budget, settings.gold_share)
+            expires_at = None if settings.lifetime is None else now + settings.lifetime
+            made = _tables(loaded, outlooks, census, roster, requests, expires_at)
+        matches = loaded.matches | {s.flag: crowd.tally.matches[s.flag] for s in sides}
+        content = {
+            **record.header("plan", settings),
+            "task": settings.task,
+            "classes": list(loaded.names.classes),
+            **beliefs.record,
+            **record.account(crowd),
+            "matches": {flag: vars(match) for flag, match in matches.items()},
+            "plan": _account(settings, census, roster, requests),
+            "warnings": [*loaded.warnings, *beliefs.warnings],
+            "execution": execution(loaded, context),
+        }
+        held.callback(crowd.release)
+        return Run(content, made, release=held.pop_all().close)
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Make the plan and write it."""
+    output_of(settings)
+    result = run(settings, context)
+    try:
+        return describe_plan(context.write(result, settings))
+    finally:
+        result.release()
+
+
+def _sides(settings: Settings, now: datetime, context: Context) -> Iterator[Side]:
+    """Each may name items that have no labels, gold too if it is to be sent out."""
+    given = (
+        (_ITEMS, settings.items, "items", _unchanged),
+        (
+            PENDING,
+            settings.pending,
+            "pending",
+            partial(inputs.attach_pending, now, settings.lifetime),
+        ),
+        (GOLD, settings.gold if settings.gold_share else None, "gold", attach_gold),
+    )
+    for flag, table, name, attach in given:
+        if table is not None:
+            opened = open_side_table(table, name, flag, settings, context)
+            yield Side(flag, opened, attach, adds_items=True, must_match=False)
+
+
+def _unchanged(block: Block, rows: SideRows) -> Block:
+    return block
+
+
+def _tables(
+    loaded: Loaded,
+    outlooks: Dataset[Outlook],
+    census: Census,
+    roster: Roster,
+    requests: Sequence[Request],
+    expires_at: datetime | None,
+) -> Tables:
+    misfits = sum_of(outlooks.map(partial(tables.Misfits.among, loaded.names)))
+    names = misfits.widen(loaded.names, roster)
+    assignments = tables.assignments(requests, roster, expires_at, names)
+    new = loaded.crowd.engine.distribute([assignments.select(["item", "annotator", "expires_at"])])
+    requested = np.sort(tables.item_hashes(requests))
+    return {
+        "assignments": one_part(assignments),
+        "items": outlooks.map(partial(tables.items, requested, names)),
+        "workloads": one_part(
+            tables.workloads(requests, roster, census.pending_by_annotator, names)
+        ),
+        "pending": outlooks.map(partial(tables.still_pending, names)).union(new),
+        "rejected": rejected_table(loaded.crowd),
+    }
+
+
+def _account(
+    settings: Settings, census: Census, roster: Roster, requests: Sequence[Request]
+) -> Json:
+    by_status: Counter[str] = Counter()
+    by_reason: dict[str, int] = {}
+    for (status, reason), n_items in zip(VERDICTS, census.by_verdict.tolist(), strict=True):
+        by_status[status] += n_items
+        by_reason |= {reason: n_items} if reason else {}
+    annotators = [request.annotator for request in requests]
+    return {
+        "policy": settings.policy,
+        "budget": settings.budget,
+        "spent": min(float(roster.terms.cost[annotators].sum()), settings.budget),
+        "n_requests": len(requests),
+        "n_explorations": sum(request.is_exploration for request in requests),
+        "n_checks": sum(request.is_gold for request in requests),
+        "n_items_asked": len({request.item for request in requests}),
+        "n_annotators_asked": len(set(annotators)),
+        "n_pending": int(census.pending_by_annotator.sum()),
+        "expected_gain": sum(request.gain for request in requests),
+        "items_by_status": dict(by_status),
+        "items_by_reason": by_reason,
+    }

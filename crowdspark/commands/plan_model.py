@@ -1,0 +1,150 @@
+"""Where a plan's model comes from: a fit to its labels, or a finished run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats
+from crowdspark.commands.aggregate import ModelSettings
+from crowdspark.commands.context import Context
+from crowdspark.commands.earlier import check_task, places_in
+from crowdspark.commands.fit_run import unconverged
+from crowdspark.commands.loading import Loaded
+from crowdspark.errors import InputError
+from crowdspark.inputs.columns import listed
+from crowdspark.models import registry
+from crowdspark.models.fitted import FittedClasses, ModelSpec
+from crowdspark.models.problem import Problem, Shape
+from crowdspark.models.transfer import Borrowed
+from crowdspark.options.declare import changed, flag_of
+from crowdspark.options.modelling import PriorOptions
+from crowdspark.outputs.evidence import labels_behind
+from crowdspark.outputs.model_files import SavedModel
+from crowdspark.outputs.run import Json
+from crowdspark.outputs.saved import SavedRun, open_run
+
+_FROM = "--from"
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """A model of the loaded labels."""
+
+    model: FittedClasses
+    n_labels: Floats
+    """(M,) the labels that its view of each annotator rests on."""
+    record: Json
+    warnings: tuple[str, ...]
+
+
+class ModelSource(Protocol):
+    """Gives a model once the labels are loaded."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class order to keep."""
+
+    def check(self, shape: Shape) -> None:
+        """Refuse data that the model cannot hold."""
+
+    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs: ...
+
+
+def check_plannable(command: str, task: str) -> None:
+    """Refuse a task whose items have no class probabilities."""
+    if task not in ("categorical", "ordinal"):
+        raise InputError(
+            f"`crowdspark {command}` does not handle --task {task}.",
+            "Use it on categorical or ordinal labels.",
+        )
+
+
+def model_source(settings: ModelSettings, from_: str | None, context: Context) -> ModelSource:
+    """Check the options that concern the model."""
+    given = changed(settings, PriorOptions)
+    if from_ is None:
+        spec = registry.MODELS[settings.model]
+        registry.check_options(spec, settings.task, given)
+        return _Fitting(spec)
+    given += ["model"] * (settings.model != ModelSettings.model)
+    if for_a_fit := [name for name in given if name != "item_priors"]:
+        raise InputError(
+            f"{flag_of(for_a_fit[0])} shapes a fit, and {_FROM} uses a finished one.",
+            "Leave one of them out.",
+        )
+    run = open_run(from_, context.spark)
+    saved = run.model()
+    check_task(saved, settings.task, _FROM)
+    model = registry.restore(saved.stored)
+    assert isinstance(model, FittedClasses)
+    return _Finished(run, saved, model)
+
+
+def labels_known(problem: Problem) -> Floats:
+    """(M,) each annotator's labels, those of the history included."""
+    history, own = problem.priors.history, problem.labels_by_annotator.astype(np.float64)
+    return own if history is None else own + history.right + history.wrong
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    spec: ModelSpec
+    classes: tuple[str, ...] = ()
+
+    def check(self, shape: Shape) -> None:
+        registry.check_shape(self.spec, shape)
+
+    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs:
+        with context.phase("fit"):
+            fit = registry.fit(self.spec, loaded.passes, loaded.problem)
+        assert isinstance(fit.model, FittedClasses)
+        record = {
+            "model": self.spec.name,
+            "choice": dict(fit.choice),
+            "iterations": fit.trace.iterations,
+            "converged": fit.trace.converged,
+            "objective": list(fit.trace.objective),
+        }
+        warnings = (*fit.warnings, *unconverged(fit, loaded))
+        return Beliefs(fit.model, labels_known(loaded.problem), record, warnings)
+
+
+@dataclass(frozen=True)
+class _Finished:
+    run: SavedRun
+    saved: SavedModel
+    model: FittedClasses
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.saved.names.classes
+
+    def check(self, shape: Shape) -> None:
+        """The model was held once, and so can be again."""
+
+    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs:
+        earlier, tally = self.run.record, loaded.crowd.tally
+        places = places_in(self.saved, loaded.crowd.vocabulary)
+        if not np.array_equal(places.classes, range(len(self.classes))):
+            raise InputError(
+                f"The classes are {listed(loaded.names.classes)}, and the model in {_FROM} was "
+                f"fitted to {listed(self.classes)}.",
+                "Give the same --classes and --abstain as then, or aggregate again first.",
+            )
+        if not (places.annotators >= 0).any():
+            raise InputError(
+                f"None of the annotators of {_FROM} occurs in the labels.",
+                "Give a run that was fitted to these labels.",
+            )
+        warnings = []
+        if earlier["n_gold_items"] and not tally.n_gold:
+            warnings.append(
+                f"The run in {_FROM} had gold and this plan has none, so it may buy labels for "
+                "items whose class is known. Give the same --gold."
+            )
+        n_labels = np.append(labels_behind(self.run, self.saved), 0)[places.annotators]
+        record = {"model": earlier["model"], "from_run_id": earlier["run_id"]}
+        return Beliefs(Borrowed.of(self.model, places), n_labels, record, tuple(warnings))

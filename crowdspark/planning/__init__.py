@@ -1,0 +1,1 @@
+"""Which items need another label, from whom, and when to stop."""

@@ -1,0 +1,127 @@
+"""A plan's fixed ingredients, and its running account of money and capacity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Bools, Floats, Hashes, Ints
+from crowdspark.blocks.hashing import mix, uniform
+from crowdspark.options.planning import PolicyOptions
+from crowdspark.planning.policies import Policy, policy_for
+from crowdspark.planning.prospects import Prospects
+from crowdspark.planning.roster import Roster
+
+URGENCY, EXPLORES, START, PAIR, QUEUE, GOLD = range(6)
+"""The streams of random numbers."""
+
+_SCREENED = 4
+"""How many of the best annotators are tried, to value an item."""
+_ROUNDING = 1 + 1e-12
+"""Three labels at 0.1 fit a budget of 0.3."""
+_OWED = 1e6
+"""Puts the labels that `--min-labels` asks for before all others."""
+
+
+def coarse(values: Floats) -> Array:
+    """Values to rank by. Rounding errors, which depend on partitioning, must not break ties."""
+    return values.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Market:
+    """All that a task needs to value items."""
+
+    roster: Roster
+    options: PolicyOptions
+    seed: int
+
+    @cached_property
+    def policy(self) -> Policy:
+        return policy_for(self.options)
+
+    @cached_property
+    def queue(self) -> Ints:
+        """Those who may be asked, in the order that the policy prefers for a typical item."""
+        allowed = np.flatnonzero(self.roster.terms.is_available & self.policy.may_ask(self.roster))
+        liking = self.policy.preference(self.roster, self.roster.typical_gain[allowed], allowed)
+        return self._ranked(allowed, liking)
+
+    def luck(self, hashes: Hashes, turn: Ints | Hashes, stream: int) -> Floats:
+        """A draw for each item that is new for each `turn`."""
+        return uniform(mix(hashes + turn.astype(np.uint64)), self.seed, stream)
+
+    def rates(self, items: Prospects, annotators: Ints) -> Floats:
+        """(n,) the most bits for each unit of average cost that one of these annotators would add.
+
+        It is -1 for an item that none of them can be asked about.
+        """
+        roster, price = self.roster, self.roster.terms.price
+        queue = self._ranked(annotators, roster.typical_gain[annotators] / price[annotators])
+        at_front = np.zeros(len(items), np.intp)
+        item, annotator = items.candidates(queue, at_front + _SCREENED, at_front)
+        best = np.full(len(items), -1.0)
+        np.maximum.at(best, item, items.gains(roster.answers, item, annotator) / price[annotator])
+        return best
+
+    def urgency(
+        self, hashes: Hashes, n_labels: Ints, n_requested: Ints, rate: Floats, entropy: Floats
+    ) -> Floats:
+        """The policy's urgency, for items with `n_labels` labels and requests in all."""
+        luck = self.luck(hashes, n_labels, URGENCY)
+        urgency = coarse(self.policy.urgency(rate, entropy, n_requested, luck))
+        n_owed = np.maximum(self.options.min_labels - n_labels, 0)
+        ranked: Floats = urgency.astype(np.float64) + _OWED * n_owed
+        return ranked
+
+    def _ranked(self, annotators: Ints, merit: Floats) -> Ints:
+        luck = uniform(self.roster.hashes[annotators], self.seed, QUEUE)
+        return annotators[np.lexsort((luck, -coarse(merit)))]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One row of a plan."""
+
+    item: str
+    item_hash: int
+    annotator: int
+    gain: float = 0.0
+    is_exploration: bool = False
+    is_gold: bool = False
+
+
+class Ledger:
+    """What is left of the budget, and of each annotator's capacity."""
+
+    def __init__(self, budget: float, cost: Floats, room: Floats) -> None:
+        self._left = budget * _ROUNDING
+        self._cost = cost
+        self.room = room.copy()
+
+    def can_take(self, annotators: Ints) -> Bools:
+        """Which of some annotators could take one more request."""
+        return (self.room[annotators] >= 1) & (self._cost[annotators] <= self._left)
+
+    def charge(self, annotator: int) -> bool:
+        """Book a request, unless there is no money or no room for it."""
+        cost = self._cost[annotator]
+        if self.room[annotator] < 1 or cost > self._left:
+            return False
+        self.room[annotator] -= 1
+        self._left -= cost
+        return True
+
+    def most_requests(self, annotators: Ints) -> float:
+        """How many more requests some annotators could take, if the cheapest came first."""
+        order = annotators[np.argsort(self._cost[annotators], kind="stable")]
+        cost, room = self._cost[order], self.room[order]
+        spent = np.cumsum(cost * room)
+        n_filled = int(np.searchsorted(spent, self._left, "right"))
+        if n_filled == len(order):
+            return float(room.sum())
+        left = self._left - (spent[n_filled - 1] if n_filled else 0.0)
+        return float(room[:n_filled].sum() + math.floor(left / cost[n_filled]))

@@ -1,0 +1,113 @@
+"""Greedy matching of a shortlist of items to annotators, within the budget and every capacity.
+
+Items wait in a heap by urgency. A batch of the most urgent is valued at once, each item against the
+first few annotators who are free and new to it, and each gets one request. A request that adds g of
+an item's H bits is taken to resolve the share g / H of whatever would be asked next, so the item
+returns to the heap less urgent, until it is expected to be settled.
+"""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Bools, Floats, Ints
+from crowdspark.planning.market import EXPLORES, PAIR, START, Ledger, Market, Request, coarse
+from crowdspark.planning.prospects import Prospects, wants_label
+
+_PANEL = 16
+"""How many annotators are weighed for each request."""
+_LARGEST_BATCH = 1024
+_BATCHES_TO_SPEND = 4
+"""A batch takes at most this part of what is left, so second requests compete with first ones."""
+
+
+@dataclass(frozen=True)
+class _Offers:
+    """A batch's acceptable pairs, by item and then from the best annotator down."""
+
+    stops: list[int]
+    """Where each item's pairs end."""
+    annotator: Ints
+    gain: Floats
+    explores: Bools
+    """For each item."""
+
+
+class Matching:
+    """The state of one shortlist's matching."""
+
+    def __init__(self, items: Prospects, rates: Floats, market: Market, ledger: Ledger) -> None:
+        self._items, self._rates, self._market, self._ledger = items, rates, market, ledger
+        self._ids: list[str] = items.ids.to_pylist()
+        self._unresolved = items.unresolved.copy()
+        self._n_requested = np.zeros(len(items), np.int64)
+        self._taken: set[tuple[int, int]] = set()
+        self._heap: list[tuple[float, int, int]] = []
+
+    def requests(self) -> Iterator[Request]:
+        """Book requests until the items, the money or the annotators run out."""
+        queue, ledger = self._market.queue, self._ledger
+        self._enqueue(np.arange(len(self._items)))
+        while self._heap and len(queue := queue[ledger.can_take(queue)]):
+            panel_room = ledger.most_requests(queue[:_PANEL])
+            size = min(ledger.most_requests(queue) / _BATCHES_TO_SPEND, panel_room, _LARGEST_BATCH)
+            size = min(max(int(size), 1), len(self._heap))
+            batch = np.array([heapq.heappop(self._heap)[2] for _ in range(size)])
+            yield from self._serve(batch, self._offers(batch, queue))
+
+    def _enqueue(self, rows: Ints) -> None:
+        items, market, unresolved = self._items, self._market, self._unresolved[rows]
+        n_requested, hashes = self._n_requested[rows], items.hashes[rows]
+        n_labels = items.n_labels[rows] + n_requested
+        rate, entropy = self._rates[rows] * unresolved, items.entropy[rows] * unresolved
+        wants = wants_label(market.options, n_labels, entropy, rate)
+        urgency = market.urgency(hashes, n_labels, n_requested, rate, entropy)
+        columns = (column[wants].tolist() for column in (-urgency, hashes, rows))
+        for entry in zip(*columns, strict=True):
+            heapq.heappush(self._heap, entry)
+
+    def _offers(self, batch: Ints, queue: Ints) -> _Offers:
+        market, roster, items = self._market, self._market.roster, self._items.take(batch)
+        n_requested = self._n_requested[batch]
+        n_labels = items.n_labels + n_requested
+        explores = market.luck(items.hashes, n_labels, EXPLORES) < market.policy.explore
+        starts = (explores * len(queue) * market.luck(items.hashes, n_labels, START)).astype(int)
+        item, annotator = items.candidates(queue, _PANEL + n_requested, starts)
+
+        gain = items.gains(roster.answers, item, annotator) * self._unresolved[batch][item]
+        liking = coarse(market.policy.preference(roster, gain, annotator))
+        liking[explores[item]] = 1
+        luck = market.luck(items.hashes[item], roster.hashes[annotator], PAIR)
+        order = np.lexsort((luck, -liking, item))
+        order = order[((liking > 0) | (n_labels < market.options.min_labels)[item])[order]]
+        stops = np.cumsum(np.bincount(item[order], minlength=len(batch)))
+        return _Offers(stops.tolist(), annotator[order], gain[order], explores)
+
+    def _serve(self, batch: Ints, offers: _Offers) -> Iterator[Request]:
+        """An item whose annotators were all filled by the rest of the batch waits for the next."""
+        annotators: list[int] = offers.annotator.tolist()
+        waiting, start = [], 0
+        for place, (row, stop) in enumerate(zip(batch.tolist(), offers.stops, strict=True)):
+            has_offer = False
+            for at in range(start, stop):
+                if (row, annotators[at]) in self._taken:
+                    continue
+                has_offer = True
+                if self._ledger.charge(annotators[at]):
+                    gain, explores = float(offers.gain[at]), bool(offers.explores[place])
+                    yield self._book(row, annotators[at], gain, explores)
+                    break
+            if has_offer:
+                waiting.append(row)
+            start = stop
+        self._enqueue(np.array(waiting, np.intp))
+
+    def _book(self, row: int, annotator: int, gain: float, explores: bool) -> Request:
+        self._taken.add((row, annotator))
+        self._n_requested[row] += 1
+        if gain:
+            acceptance = self._market.roster.terms.acceptance[annotator]
+            self._unresolved[row] -= acceptance * gain / self._items.entropy[row]
+        return Request(self._ids[row], int(self._items.hashes[row]), annotator, gain, explores)

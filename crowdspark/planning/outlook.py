@@ -1,0 +1,141 @@
+"""The planner's pass over the blocks: which items are settled, and what the others could gain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Array, Bools, Floats, Hashes, Ints
+from crowdspark.blocks.block import Block, sum_by
+from crowdspark.models.decision import Decision, decide
+from crowdspark.models.fitted import FittedClasses
+from crowdspark.packing.columns import as_dictionary, codes, to_numpy
+from crowdspark.packing.tally import Manifest
+from crowdspark.planning.gain import freshness
+from crowdspark.planning.market import Market
+from crowdspark.planning.pairs import Pairs
+from crowdspark.planning.prospects import Prospects, is_confident
+from crowdspark.planning.roster import Roster, Terms
+from crowdspark.planning.subsets import of_items
+
+PENDING = "--pending"
+"""In `Block.sides`: a table of live requests, by `item` (a position), `annotator`, `expires_at`."""
+ON_OFFER = "on offer"
+"""In `Block.sides`, in a replay: the `Pairs` whose labels are still hidden."""
+
+SETTLED, OPEN, OUT_OF_LABELS = "settled", "open", "out_of_labels"
+VERDICTS = (
+    (SETTLED, "gold"),
+    (SETTLED, "confident"),
+    (OUT_OF_LABELS, "max_labels"),
+    (OUT_OF_LABELS, "no_annotator"),
+    (OUT_OF_LABELS, "low_gain"),
+    (OPEN, None),
+)
+"""An item's status and its reason: the first of these that applies."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One block's items."""
+
+    ids: pa.Array
+    hashes: Hashes
+    verdict: Array
+    """(n,) positions in `VERDICTS`."""
+    decision: Decision
+    is_blank: bool
+    n_labels: Ints
+    pending: pa.Table
+    """The requests that the labels do not answer, each once."""
+    open: Prospects
+    rates: Floats
+    """For each open item, `Market.rates` among all who may be asked."""
+    gold: Prospects
+
+
+NO_REQUESTS = pa.table(
+    {
+        "item": pa.array([], pa.int64()),
+        "annotator": pa.array([], pa.string()),
+        "expires_at": pa.array([], pa.timestamp("us", "UTC")),
+    }
+)
+
+
+def look_at(model: FittedClasses, market: Market, packed: tuple[Block, Manifest]) -> Outlook:
+    """The outlook of one block."""
+    block, manifest = packed
+    roster, options = market.roster, market.options
+    answered = _answered(block, manifest, roster.terms)
+    pending, awaited = _unanswered(block.sides.get(PENDING, NO_REQUESTS), answered, roster.terms)
+    n_pending = np.bincount(to_numpy(pending["item"]), minlength=block.n_items)
+    n_votes = np.rint(block.sum_by_item(np.ones(block.n_labels))).astype(np.int64)
+    probabilities = model.posterior(block).probabilities
+    is_owed = n_votes < options.min_labels
+    is_sure = is_confident(probabilities, options) & ~is_owed
+    is_capped = n_votes >= options.max_labels
+
+    ones = np.ones(block.n_items)
+    everything = Prospects(
+        manifest.item_ids,
+        block.item_hash,
+        probabilities,
+        ones,
+        ones,
+        n_votes + n_pending,
+        answered | awaited,
+        block.sides.get(ON_OFFER),
+    )
+    rows = np.flatnonzero(~(block.is_gold | is_sure | is_capped))
+    unsettled = everything.take(rows)
+    if len(rows):
+        fresh = freshness(model, of_items(block, rows), unsettled.probabilities, roster.probe)
+        unsettled = _after_pending(replace(unsettled, freshness=fresh), awaited.take(rows), roster)
+    rates = np.zeros(block.n_items)
+    rates[rows] = market.rates(unsettled, market.queue)
+
+    is_idle: Bools = n_pending == 0
+    has_nobody, is_stuck = is_idle & (rates < 0), is_idle & ~is_owed & (rates <= options.min_gain)
+    verdict = np.argmax([block.is_gold, is_sure, is_capped, has_nobody, is_stuck, ones > 0], axis=0)
+    still_open = np.flatnonzero(verdict[rows] == VERDICTS.index((OPEN, None)))
+    return Outlook(
+        manifest.item_ids,
+        block.item_hash,
+        verdict.astype(np.int8),
+        decide(probabilities),
+        block.is_blank,
+        block.labels_by_item,
+        pending,
+        unsettled.take(still_open),
+        rates[rows[still_open]],
+        everything.take(np.flatnonzero(block.is_gold)),
+    )
+
+
+def _answered(block: Block, manifest: Manifest, terms: Terms) -> Pairs:
+    """Abstentions and rejected answers count too: whoever gave one is not asked again."""
+    size = len(terms.ids)
+    voted = Pairs.of(block.label_item, block.annotators[block.annotator], size)
+    if manifest.unused is None:
+        return voted
+    names = as_dictionary(manifest.unused["annotator"])
+    annotator = terms.index_of(names.dictionary)[codes(names)]
+    is_known = annotator < size - 1
+    return voted | Pairs.of(to_numpy(manifest.unused["item"])[is_known], annotator[is_known], size)
+
+
+def _unanswered(requests: pa.Table, answered: Pairs, terms: Terms) -> tuple[pa.Table, Pairs]:
+    item, annotator = to_numpy(requests["item"]), terms.index_of(requests["annotator"])
+    is_awaited = ~answered.holds(item, annotator)
+    awaited = Pairs.of(item[is_awaited], annotator[is_awaited], len(terms.ids))
+    return requests.filter(is_awaited), awaited
+
+
+def _after_pending(items: Prospects, awaited: Pairs, roster: Roster) -> Prospects:
+    item, annotator = awaited.item, awaited.annotator
+    gain = items.gains(roster.answers, item, annotator) * roster.terms.acceptance[annotator]
+    resolved = np.minimum(gain / np.maximum(items.entropy[item], 1e-12), 1 - 1e-12)
+    return replace(items, unresolved=np.exp(sum_by(item, np.log1p(-resolved), len(items))))

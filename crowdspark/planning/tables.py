@@ -1,0 +1,117 @@
+"""A plan's tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Hashes, Ints
+from crowdspark.outputs.names import Names
+from crowdspark.packing.columns import to_numpy
+from crowdspark.planning.market import Request
+from crowdspark.planning.outlook import NO_REQUESTS, VERDICTS, Outlook
+from crowdspark.planning.roster import Roster
+
+
+def assignments(
+    requests: Sequence[Request], roster: Roster, expires_at: datetime | None, names: Names
+) -> pa.Table:
+    """`assignments/`. Its order does not give the gold items away."""
+    annotator = _annotators(requests)
+    columns = {
+        "item": pa.array([request.item for request in requests], pa.string()),
+        "annotator": roster.terms.ids.take(annotator),
+        "expected_gain": [request.gain for request in requests],
+        "is_exploration": [request.is_exploration for request in requests],
+        "is_gold": [request.is_gold for request in requests],
+        "cost": roster.terms.cost[annotator],
+        "expires_at": pa.repeat(
+            pa.scalar(expires_at, NO_REQUESTS["expires_at"].type), len(requests)
+        ),
+    }
+    return names.table("assignments", columns).take(
+        np.argsort(item_hashes(requests), kind="stable")
+    )
+
+
+def workloads(
+    requests: Sequence[Request], roster: Roster, n_pending: Ints, names: Names
+) -> pa.Table:
+    """`workloads/`."""
+    terms = roster.terms
+    n_requested = np.bincount(_annotators(requests), minlength=len(terms.ids))
+    columns = {
+        "status": roster.standing.status(),
+        "acceptance": terms.acceptance,
+        "n_pending": n_pending,
+        "n_requested": n_requested,
+        "cost": n_requested * terms.cost,
+    }
+    shown = {name: values[terms.is_available] for name, values in columns.items()}
+    return names.table("workloads", {"annotator": terms.ids.filter(terms.is_available), **shown})
+
+
+def items(requested: Hashes, names: Names, outlook: Outlook) -> pa.Table:
+    """One block's rows of `items/`. `requested` is the item of each request, ascending."""
+    statuses, reasons = (pa.array(column, pa.string()) for column in zip(*VERDICTS, strict=True))
+    is_blank = np.full(len(outlook.ids), outlook.is_blank)
+    first, last = (np.searchsorted(requested, outlook.hashes, side) for side in ("left", "right"))
+    columns = {
+        "item": outlook.ids,
+        "status": statuses.take(outlook.verdict),
+        "reason": reasons.take(outlook.verdict),
+        "label": names.labels(outlook.decision.label, is_blank),
+        "confidence": pa.array(outlook.decision.confidence, mask=is_blank),
+        "n_labels": outlook.n_labels,
+        "n_pending": np.bincount(to_numpy(outlook.pending["item"]), minlength=len(is_blank)),
+        "n_requested": last - first,
+    }
+    return names.table("items", columns)
+
+
+def still_pending(names: Names, outlook: Outlook) -> pa.Table:
+    """One block's earlier requests, as rows of `pending/`."""
+    table = outlook.pending
+    columns = {name: table[name] for name in ("annotator", "expires_at")}
+    return names.table("pending", {"item": outlook.ids.take(table["item"]), **columns})
+
+
+def item_hashes(requests: Iterable[Request]) -> Hashes:
+    """The item of each request."""
+    return np.array([request.item_hash for request in requests], np.uint64)
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """How many groups of ids cannot be written in the type that the labels' ids have."""
+
+    item: int
+    annotator: int
+
+    @classmethod
+    def among(cls, names: Names, outlook: Outlook) -> Misfits:
+        return cls(
+            _is_misfit(outlook.ids, names.types["item"]),
+            _is_misfit(outlook.pending["annotator"].combine_chunks(), names.types["annotator"]),
+        )
+
+    def widen(self, names: Names, roster: Roster) -> Names:
+        """The names, with text in place of each type that does not hold every id."""
+        is_odd = self.annotator or _is_misfit(roster.terms.ids, names.types["annotator"])
+        text = {role: pa.string() for role, n in (("item", self.item), ("annotator", is_odd)) if n}
+        return replace(names, types={**names.types, **text})
+
+
+def _is_misfit(ids: pa.Array, kind: pa.DataType) -> int:
+    try:
+        return int(kind != ids.type and not ids.cast(kind).cast(ids.type).equals(ids))
+    except pa.ArrowException:
+        return 1
+
+
+def _annotators(requests: Sequence[Request]) -> Ints:
+    return np.array([request.annotator for request in requests], np.intp)
