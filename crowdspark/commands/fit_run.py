@@ -13,7 +13,7 @@ from crowdspark.commands.loading import Loaded
 from crowdspark.commands.tag_review import review_tags
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
-from crowdspark.metrics.consensus import digest, fit_warnings, overlap_warnings
+from crowdspark.metrics.consensus import fit_warnings, overlap_warnings
 from crowdspark.models.costs import Costs
 from crowdspark.models.fitted import Fit, FittedClasses, FittedTags, FittedValues
 from crowdspark.outputs import model_files, record
@@ -22,6 +22,9 @@ from crowdspark.outputs.confusion import confusion_table
 from crowdspark.outputs.details import detail_tables
 from crowdspark.outputs.model_files import SavedModel
 from crowdspark.outputs.posteriors import class_posteriors, value_posteriors
+from crowdspark.outputs.review.classes import review_classes
+from crowdspark.outputs.review.gathered import Review
+from crowdspark.outputs.review.values import review_values
 from crowdspark.outputs.run import Json, Run, one_part
 from crowdspark.packing.ballots import NO_REJECTIONS
 from crowdspark.packing.crowd import Crowd
@@ -42,11 +45,11 @@ def fit_run(
     crowd = loaded.crowd
     with context.phase("review"):
         if isinstance(fit.model, FittedClasses):
-            tables, findings = _of_classes(fit.model, loaded, costs)
+            tables, findings, review = _of_classes(fit.model, loaded, costs)
         elif isinstance(fit.model, FittedTags):
-            tables, findings = review_tags(fit.model, loaded)
+            tables, findings, review = review_tags(fit.model, loaded)
         else:
-            tables, findings = _of_values(fit.model, loaded)
+            tables, findings, review = _of_values(fit.model, loaded)
     vocabulary = crowd.vocabulary
     slices = tuple(vocabulary.slices.to_pylist())
     saved = SavedModel(
@@ -64,6 +67,7 @@ def fit_run(
         "converged": fit.trace.converged,
         "objective": list(fit.trace.objective),
         **findings,
+        **review.findings,
         "warnings": [
             *loaded.warnings,
             *fit.warnings,
@@ -73,7 +77,13 @@ def fit_run(
         "execution": execution(loaded, context),
     }
     tables |= {"rejected": rejected_table(crowd), **saved.tables(), **loaded.handed_on}
-    return Run(content, tables, {model_files.DOCUMENT: document}, crowd.release)
+    tables |= review.tables
+
+    def release() -> None:
+        review.release()
+        crowd.release()
+
+    return Run(content, tables, {model_files.DOCUMENT: document}, release)
 
 
 def execution(loaded: Loaded, context: Context) -> Json:
@@ -98,7 +108,9 @@ def _rejected(packed: tuple[Block, Manifest]) -> Iterator[pa.Table]:
         yield leftovers.rejected
 
 
-def _of_classes(model: FittedClasses, loaded: Loaded, costs: Costs | None) -> tuple[Tables, Json]:
+def _of_classes(
+    model: FittedClasses, loaded: Loaded, costs: Costs | None
+) -> tuple[Tables, Json, Review]:
     crowd, names = loaded.crowd, loaded.names
     indices = np.arange(len(names.classes))
     classes = {
@@ -107,7 +119,8 @@ def _of_classes(model: FittedClasses, loaded: Loaded, costs: Costs | None) -> tu
         "prior": model.class_prior,
         "n_labels": crowd.tally.labels_by_class,
     }
-    annotators = class_annotators(model, crowd, names)
+    review, items = review_classes(model, crowd, names, loaded.passes, loaded.problem.task, costs)
+    annotators = class_annotators(model, crowd, names, review.annotator_columns)
     tables = {
         "posteriors": crowd.packed.map(
             partial(class_posteriors, model, names, loaded.problem.task, costs=costs)
@@ -118,22 +131,22 @@ def _of_classes(model: FittedClasses, loaded: Loaded, costs: Costs | None) -> tu
     }
     details = detail_tables([model], loaded.passes, crowd.vocabulary, names)
     tables |= {name: one_part(table) for name, table in details.items()}
-    items = loaded.passes.sum(partial(digest, model, costs=costs))
     findings = {
         "consensus": items.as_json(),
         "annotator_accuracy": accuracy_spread(annotators),
         "warnings": [*fit_warnings(items, names.classes), *overlap_warnings(items, loaded.problem)],
     }
-    return tables, findings
+    return tables, findings, review
 
 
-def _of_values(model: FittedValues, loaded: Loaded) -> tuple[Tables, Json]:
+def _of_values(model: FittedValues, loaded: Loaded) -> tuple[Tables, Json, Review]:
     crowd, names = loaded.crowd, loaded.names
+    review = review_values(model, crowd, names, loaded.passes)
     tables = {
         "posteriors": crowd.packed.map(partial(value_posteriors, model, names)),
-        "annotators": one_part(value_annotators(model, crowd, names)),
+        "annotators": one_part(value_annotators(model, crowd, names, review.annotator_columns)),
     }
-    return tables, {}
+    return tables, {}, review
 
 
 def unconverged(fit: Fit, loaded: Loaded) -> Iterator[str]:

@@ -7,27 +7,29 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks import trees
-from crowdspark.blocks.block import Block
 from crowdspark.commands.loading import Loaded
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
-from crowdspark.metrics.consensus import Digest, digest, fit_warnings, overlap_warnings
+from crowdspark.metrics.consensus import fit_warnings, overlap_warnings
 from crowdspark.models.fitted import FittedTags
-from crowdspark.models.multilabel import tag_view
 from crowdspark.outputs.annotators import accuracy_spread
 from crowdspark.outputs.details import detail_tables
+from crowdspark.outputs.review.gathered import Review
+from crowdspark.outputs.review.tags import review_tag_sets
 from crowdspark.outputs.run import Json, one_part
 from crowdspark.outputs.tags import annotator_tags, tag_annotators, tag_classes, tag_posteriors
 
 _MOST_WARNINGS = 5
 
 
-def review_tags(model: FittedTags, loaded: Loaded) -> tuple[dict[str, Dataset[pa.Table]], Json]:
+def review_tags(
+    model: FittedTags, loaded: Loaded
+) -> tuple[dict[str, Dataset[pa.Table]], Json, Review]:
     """In the findings, counts are of (item, tag) pairs."""
     crowd, names = loaded.crowd, loaded.names
-    digests = loaded.passes.sum(partial(_digests, model))
+    review, digests = review_tag_sets(model, crowd, names, loaded.passes)
     n_tagged = np.array([each.by_class[1] for each in digests])
-    annotators = tag_annotators(model, crowd, names)
+    annotators = tag_annotators(model, crowd, names, review.annotator_columns)
     small = {
         "annotators": annotators,
         "classes": tag_classes(model, crowd, names, n_tagged),
@@ -53,8 +55,4 @@ def review_tags(model: FittedTags, loaded: Loaded) -> tuple[dict[str, Dataset[pa
         "annotator_accuracy": accuracy_spread(annotators),
         "warnings": [*warnings, *overlap_warnings(digests[0], loaded.problem)],
     }
-    return tables, findings
-
-
-def _digests(model: FittedTags, block: Block) -> tuple[Digest, ...]:
-    return tuple(digest(own, tag_view(tag)(block)) for tag, own in enumerate(model.tags))
+    return tables, findings, review

@@ -19,6 +19,7 @@ from crowdspark.errors import CrowdsparkError
 from crowdspark.models.passes import Monitor, Rows, Solved, Totals
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _SHARD_BYTES = 64 * 2**20
 """The most statistics that one place should merge."""
@@ -56,9 +57,12 @@ class BlockPasses:
         self._annotator_partitions = annotator_partitions
 
     def sum(self, function: Callable[[Block], T]) -> T:
-        total, n_labels = sum_of(self.blocks.map(lambda block: (function(block), block.n_labels)))
-        self._check(n_labels)
-        return total
+        return self._checked(self.blocks.map(lambda block: (function(block), block.n_labels)))
+
+    def sum_beside(self, pairs: Dataset[tuple[Block, U]], function: Callable[[Block, U], T]) -> T:
+        """Like `sum`, over the same blocks with what is kept beside each, such as its ids."""
+        informed = pairs.map_partitions(lambda part: (p for p in part if not p[0].is_blank))
+        return self._checked(informed.map(lambda pair: (function(*pair), pair[0].n_labels)))
 
     def by_annotator(
         self,
@@ -84,6 +88,11 @@ class BlockPasses:
         n_shards = self._annotator_partitions or math.ceil(traffic / _SHARD_BYTES)
         n_shards = max(1, min(n_shards, self._n_annotators))
         return np.arange(n_shards + 1) * self._n_annotators // n_shards
+
+    def _checked(self, counted: Dataset[tuple[T, int]]) -> T:
+        total, n_labels = sum_of(counted)
+        self._check(n_labels)
+        return total
 
     def _check(self, n_labels: int) -> None:
         self.n_passes += 1

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdspark.blocks.arrays import Bools, Ints
+from crowdspark.blocks.arrays import Bools, Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.costs import Costs
 from crowdspark.models.decision import TIE, decide
-from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.posterior import row_max, vote_shares
 from crowdspark.models.problem import Problem
 
@@ -61,9 +60,8 @@ class Digest:
         }
 
 
-def digest(model: FittedClasses, block: Block, costs: Costs | None = None) -> Digest:
-    """One block's digest."""
-    probabilities = model.posterior(block).probabilities
+def digest(probabilities: Floats, block: Block, costs: Costs | None = None) -> Digest:
+    """One block's digest, from its (n, K) posteriors."""
     n_classes, items = probabilities.shape[1], np.arange(block.n_items)
     likeliest = decide(probabilities)
     decision = costs.decide(probabilities)[0] if costs else likeliest

@@ -18,7 +18,9 @@ from crowdspark.outputs.posteriors import MANY_CLASSES
 from crowdspark.packing.crowd import Crowd
 
 
-def class_annotators(model: FittedClasses, crowd: Crowd, names: Names) -> pa.Table:
+def class_annotators(
+    model: FittedClasses, crowd: Crowd, names: Names, observed: Columns
+) -> pa.Table:
     """Accuracy with its interval, and what the confusion matrix says."""
     quality = model.quality()
     accuracy = beta_mean(quality.right, quality.wrong)
@@ -35,12 +37,16 @@ def class_annotators(model: FittedClasses, crowd: Crowd, names: Names) -> pa.Tab
         positive, negative = names.positive, 1 - names.positive
         columns["sensitivity"] = confusion[:, positive, positive]
         columns["specificity"] = confusion[:, negative, negative]
-    return annotator_table("annotators", {**columns, **quality.columns}, crowd, names)
+    return annotator_table("annotators", {**columns, **quality.columns}, observed, crowd, names)
 
 
-def value_annotators(model: FittedValues, crowd: Crowd, names: Names) -> pa.Table:
+def value_annotators(
+    model: FittedValues, crowd: Crowd, names: Names, observed: Columns
+) -> pa.Table:
     """Bias and precision."""
-    return annotator_table("annotators_continuous", model.annotator_columns(), crowd, names)
+    return annotator_table(
+        "annotators_continuous", model.annotator_columns(), observed, crowd, names
+    )
 
 
 def accuracy_spread(annotators: pa.Table) -> dict[str, float]:
@@ -56,8 +62,10 @@ def _spammer_scores(model: FittedClasses, accuracy: Floats, n_classes: int) -> F
     return np.concatenate([spammer_score(model.confusion(part)) for part in parts])
 
 
-def annotator_table(name: str, estimates: Columns, crowd: Crowd, names: Names) -> pa.Table:
-    """Each annotator's counts, and the estimates of those who have a used label."""
+def annotator_table(
+    name: str, estimates: Columns, observed: Columns, crowd: Crowd, names: Names
+) -> pa.Table:
+    """Each annotator's counts, the estimates of those with a used label, and what was observed."""
     tally = crowd.tally
     is_idle = tally.labels_by_annotator == 0
     columns = {
@@ -70,4 +78,4 @@ def annotator_table(name: str, estimates: Columns, crowd: Crowd, names: Names) -
         "n_abstained": tally.abstained_by_annotator,
         "n_unknown": tally.unknown_by_annotator,
     }
-    return names.table(name, counts | columns)
+    return names.table(name, {**counts, **columns, **observed})

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from crowdspark.blocks.arrays import Array, Floats
 from crowdspark.blocks.block import Block
+from crowdspark.metrics.panel import as_vectors
 from crowdspark.models.costs import Costs
 from crowdspark.models.decision import TIE, decide
 from crowdspark.models.fitted import FittedClasses, FittedValues
@@ -42,6 +44,7 @@ def class_posteriors(
         **probability_columns(posterior.probabilities),
         **grade_columns(task, names.classes, posterior.probabilities),
         **extra,
+        **_vote_columns(block, len(names.classes)),
     }
     return names.table("posteriors", columns | _item_columns(block, manifest))
 
@@ -53,6 +56,8 @@ def value_posteriors(model: FittedValues, names: Names, packed: tuple[Block, Man
         name: np.full(block.n_items, np.nan) if block.is_blank else values
         for name, values in model.item_columns(block).items()
     }
+    if block.value.ndim == 1:
+        columns["vote_mean"] = vote_means(block)[:, 0]
     return names.table("posteriors_continuous", columns | _item_columns(block, manifest))
 
 
@@ -75,6 +80,27 @@ def as_lists(rows: Array) -> pa.Array:
     width = int(np.prod(rows.shape[1:]))
     offsets = np.arange(len(rows) + 1, dtype=np.int32) * width
     return pa.ListArray.from_arrays(offsets, pa.array(rows.reshape(-1)))
+
+
+def vote_means(block: Block) -> Floats:
+    """(n, D) the mean of each item's numbers, vectors or tags. NaN for an item with no labels."""
+    totals = block.sum_by_item(np.ones(block.n_labels))
+    sums = np.column_stack([block.sum_by_item(values) for values in as_vectors(block.value).T])
+    return sums / np.where(totals, totals, np.nan)[:, None]
+
+
+def _vote_columns(block: Block, n_classes: int) -> dict[str, pa.Array]:
+    """What the majority vote would say, so that a run can be scored beside it."""
+    totals = block.sum_by_item(np.ones(block.n_labels))
+    if n_classes <= MANY_CLASSES:
+        votes = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes)
+        return {"vote_shares": as_lists(votes / np.where(totals, totals, 1)[:, None])}
+    shares = block.label_weight / totals[block.label_item]
+    cells = csr_array((shares, (block.label_item, block.label_class)), (block.n_items, n_classes))
+    return {
+        "vote_shares": pa.ListArray.from_arrays(cells.indptr, cells.data),
+        "voted_indices": pa.ListArray.from_arrays(cells.indptr, cells.indices),
+    }
 
 
 def _item_columns(block: Block, manifest: Manifest) -> dict[str, Any]:

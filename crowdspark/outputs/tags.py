@@ -9,12 +9,12 @@ from crowdspark.blocks.arrays import Ints
 from crowdspark.blocks.block import Block
 from crowdspark.metrics.quality import spammer_score
 from crowdspark.models.decision import decide
-from crowdspark.models.fitted import FittedTags
+from crowdspark.models.fitted import Columns, FittedTags
 from crowdspark.models.multilabel import tag_view
 from crowdspark.outputs.annotators import annotator_table
 from crowdspark.outputs.details import accuracy_columns
 from crowdspark.outputs.names import Names
-from crowdspark.outputs.posteriors import as_lists
+from crowdspark.outputs.posteriors import as_lists, vote_means
 from crowdspark.packing.crowd import Crowd
 from crowdspark.packing.tally import Manifest
 
@@ -33,6 +33,7 @@ def tag_posteriors(model: FittedTags, names: Names, packed: tuple[Block, Manifes
         "probability": probabilities[:, 1],
         "confidence": pa.array(decision.confidence, mask=is_blank),
         "probabilities": as_lists(probabilities),
+        "vote_share": vote_means(block).ravel(),
         "n_labels": block.labels_by_item[item],
         "is_gold": block.is_gold[item],
         "is_tied": decision.is_tied & ~is_blank,
@@ -42,14 +43,14 @@ def tag_posteriors(model: FittedTags, names: Names, packed: tuple[Block, Manifes
     return names.table("posteriors_multilabel", columns)
 
 
-def tag_annotators(model: FittedTags, crowd: Crowd, names: Names) -> pa.Table:
+def tag_annotators(model: FittedTags, crowd: Crowd, names: Names, observed: Columns) -> pa.Table:
     """`annotators/`: the mean over the tags. Its interval is as wide as one tag's."""
     qualities = [own.quality() for own in model.tags]
     right = np.mean([quality.right for quality in qualities], axis=0)
     wrong = np.mean([quality.wrong for quality in qualities], axis=0)
     scores = [spammer_score(own.confusion(np.arange(len(right)))) for own in model.tags]
     columns = {**accuracy_columns(right, wrong), "spammer_score": np.mean(scores, axis=0)}
-    return annotator_table("annotators", columns, crowd, names)
+    return annotator_table("annotators", columns, observed, crowd, names)
 
 
 def annotator_tags(model: FittedTags, crowd: Crowd, names: Names, tag: int) -> pa.Table:

@@ -1,0 +1,68 @@
+"""The items most in doubt, with their votes: a bounded list that merges across blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Array, Floats, Hashes, Ints
+from crowdspark.blocks.block import Block
+
+MOST_ITEMS = 200
+MOST_VOTES = 40
+"""Of one item."""
+
+_BITS_COMPARED = 24
+"""Doubts that differ only by rounding, which depends on partitioning, are ordered by hash."""
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A row for each listed vote. An item's rows are together, and the most doubtful come first."""
+
+    doubt: Floats
+    item_hash: Hashes
+    columns: dict[str, Array]
+
+    @property
+    def rank(self) -> Ints:
+        """Each row's item's place in the list, from 1."""
+        is_first = np.ones(len(self.item_hash), bool)
+        is_first[1:] = self.item_hash[1:] != self.item_hash[:-1]
+        return np.cumsum(is_first)
+
+    def __add__(self, other: Shortlist) -> Shortlist:
+        rows = trees.concatenate([(s.doubt, s.item_hash, s.columns) for s in (self, other)])
+        rows = trees.take(rows, np.lexsort((rows[1], -rows[0])))
+        return Shortlist(*trees.take(rows, Shortlist(*rows).rank <= MOST_ITEMS))
+
+
+def shortlist(
+    block: Block, item_ids: pa.Array, doubt: Floats, by_item: Mapping[str, Array]
+) -> Shortlist:
+    """One block's list, from (n,) each item's doubt. Gold needs no review.
+
+    Its columns are those of `by_item`, and `item`, `n_labels`, `annotator` (an index) and `given`.
+    """
+    doubt = np.where(block.is_gold | (block.labels_by_item == 0), -np.inf, doubt)
+    fraction, exponent = np.frexp(doubt)
+    doubt = np.ldexp(np.rint(fraction * 2**_BITS_COMPARED), exponent - _BITS_COMPARED)
+    cut = max(len(doubt) - MOST_ITEMS, 0)
+    items = np.flatnonzero((doubt >= np.partition(doubt, cut)[cut]) & (doubt > -np.inf))
+    items = items[np.argsort(-doubt[items], kind="stable")[:MOST_ITEMS]]
+
+    row, nth = np.nonzero(np.arange(MOST_VOTES) < block.labels_by_item[items, None])
+    item = items[row]
+    labels = block.offsets[item] + nth
+    columns = {
+        **{name: values[item] for name, values in by_item.items()},
+        "item": item_ids.take(item).to_numpy(zero_copy_only=False),
+        "n_labels": block.labels_by_item[item],
+        "annotator": block.annotators[block.annotator[labels]],
+        "given": block.value[labels],
+    }
+    return Shortlist(doubt[item], block.item_hash[item], columns)

@@ -1,0 +1,150 @@
+"""What the labels' times show: how long each annotator takes, and who got worse.
+
+Both are sparse sums with a row for each (annotator, step), where a step is a period or a rounded
+duration. They are merged and solved in shards of annotators.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Floats, Ints
+from crowdspark.blocks.block import Block, sum_by
+
+_HOUR, _DAY = 3600, 86400
+_UNITS = ("hour", "day", "week", "month", "year")
+_MOST_PERIODS = 36
+_MONDAY = 4 * _DAY
+"""The first one of 1970."""
+
+_DIGITS = 3
+_LEAST_SECONDS, _MOST_SECONDS = 1e-3, 1e9
+
+_LEAST_LABELS = 20
+_LEAST_STANDARD_ERRORS = 4.0
+"""High, since every period of every annotator is tried as the turning point."""
+_LEAST_RISE = 1.25
+"""The factor by which errors must grow."""
+
+
+@dataclass(frozen=True)
+class Hours:
+    """The hours in which labels were given."""
+
+    starts: Floats
+    """In seconds since 1970, ascending."""
+
+    @classmethod
+    def of(cls, block: Block) -> Hours | None:
+        """None if the labels say neither when they were given nor how long they took."""
+        if block.time is None and block.seconds is None:
+            return None
+        times = np.zeros(0) if block.time is None else block.time[np.isfinite(block.time)]
+        return cls(np.unique(times // _HOUR) * _HOUR)
+
+    def __add__(self, other: Hours) -> Hours:
+        return Hours(np.union1d(self.starts, other.starts))
+
+    def periods(self) -> tuple[str, Floats]:
+        """The shortest calendar unit of which few enough hold labels, and where those start."""
+        for unit in _UNITS:
+            starts = np.unique(_start_of(unit, self.starts))
+            if len(starts) <= _MOST_PERIODS:
+                break
+        return unit, starts
+
+
+def _start_of(unit: str, times: Floats) -> Floats:
+    if unit in ("month", "year"):
+        dates = times.astype("datetime64[s]").astype(f"datetime64[{unit[0].upper()}]")
+        return dates.astype("datetime64[s]").astype(np.float64)
+    length = {"hour": _HOUR, "day": _DAY, "week": 7 * _DAY}[unit]
+    return (times - _MONDAY) // length * length + _MONDAY
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Sums for each (annotator, step) that occurs, in that order."""
+
+    annotator: Ints
+    step: Ints
+    sums: Floats
+    """(cells, any)"""
+
+    @classmethod
+    def of(cls, annotator: Ints, step: Ints, values: Sequence[Array]) -> Cells:
+        keys, cell = np.unique(annotator.astype(np.int64) << 32 | step, return_inverse=True)
+        sums = np.column_stack([sum_by(cell, column, len(keys)) for column in values])
+        return cls(keys >> 32, keys & (2**32 - 1), sums)
+
+    def merged(self) -> Cells:
+        """The same sums, after cells of several blocks were put together."""
+        return Cells.of(self.annotator, self.step, list(self.sums.T))
+
+    def running(self) -> tuple[Floats, Floats]:
+        """Each cell's sums over its annotator's earlier steps, and over all their steps.
+
+        The scan doubles its stride and never crosses annotators, whose sums may differ vastly.
+        """
+        through, stride = self.sums.copy(), 1
+        while (is_own := self.annotator[stride:] == self.annotator[:-stride]).any():
+            through[stride:] += through[:-stride] * is_own[:, None]
+            stride *= 2
+        last = np.searchsorted(self.annotator, self.annotator, "right") - 1
+        return through - self.sums, through[last]
+
+
+def durations(block: Block) -> Cells:
+    """Counts of labels by the time spent, to three significant digits."""
+    seconds = np.zeros(0) if block.seconds is None else block.seconds
+    labels = np.flatnonzero(seconds >= 0)
+    seconds = np.minimum(seconds[labels], _MOST_SECONDS)
+    decade = np.floor(np.log10(np.maximum(seconds / _LEAST_SECONDS / 10 ** (_DIGITS - 1), 1)))
+    digits = np.rint(seconds / _LEAST_SECONDS / 10**decade)
+    step = (decade * 10 ** (_DIGITS + 1) + digits).astype(np.int64)
+    return Cells.of(block.annotators[block.annotator[labels]], step, [np.ones(len(labels))])
+
+
+def median_seconds(cells: Cells) -> tuple[Ints, Floats]:
+    """The annotators of merged `durations`, and the median of each."""
+    decade, digits = np.divmod(cells.step, 10 ** (_DIGITS + 1))
+    seconds = digits * 10.0**decade / round(1 / _LEAST_SECONDS)
+    before, total = (sums[:, 0] for sums in cells.running())
+    lower, upper = (
+        (before <= middle) & (middle < before + cells.sums[:, 0])
+        for middle in ((total - 1) // 2, total // 2)
+    )
+    return cells.annotator[lower], (seconds[lower] + seconds[upper]) / 2
+
+
+def errors_by_period(block: Block, starts: Floats, errors: Floats) -> Cells:
+    """For each period: the labels, their weight, their (L,) errors, and the errors' squares."""
+    times = np.zeros(0) if block.time is None else block.time
+    labels = np.flatnonzero(np.isfinite(times))
+    weight, errors = block.label_weight[labels], errors[labels]
+    return Cells.of(
+        block.annotators[block.annotator[labels]],
+        np.searchsorted(starts, times[labels], "right") - 1,
+        [np.ones(len(labels)), weight, weight * errors, weight * errors**2],
+    )
+
+
+def declines(cells: Cells) -> tuple[Ints, Ints]:
+    """Of merged `errors_by_period`, the annotators whose errors rose, and from which period on.
+
+    Each period is tried as the split of a two-sample test, and the clearest split is kept.
+    """
+    before, total = cells.running()
+    after = total - before
+    tried = np.flatnonzero(np.minimum(before[:, 1], after[:, 1]) >= _LEAST_LABELS - 1e-6)
+    before, after, total = before[tried], after[tried], total[tried]
+    earlier, later, overall = (sums[:, 2] / sums[:, 1] for sums in (before, after, total))
+    variance = np.maximum(total[:, 3] / total[:, 1] - overall**2, 1e-18)
+    score = (later - earlier) / np.sqrt(variance * (1 / before[:, 1] + 1 / after[:, 1]))
+    is_clear = (score >= _LEAST_STANDARD_ERRORS) & (later >= _LEAST_RISE * earlier)
+    found = tried[is_clear][np.argsort(-score[is_clear], kind="stable")]
+    annotators, clearest = np.unique(cells.annotator[found], return_index=True)
+    return annotators, cells.step[found[clearest]]
