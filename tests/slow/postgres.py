@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.slow.processes import ROOT, free_port, run, started, wait_until
+from tests.slow.processes import free_port, run, started, wait_until
+from tests.support.paths import ROOT
 
 USER, PASSWORD = "publisher", "pa55-never-logged"
 

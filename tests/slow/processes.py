@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
+
 TIMEOUT_SECONDS = 900
 
 
@@ -63,6 +64,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @cache
 def environment(name):
     """The folder of one of `environments/`, built if need be."""
@@ -79,6 +85,6 @@ def variables(prefix, **extra):
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
         # These JVMs live for seconds, which is too short for the optimising compiler to pay.
-        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
         **{name: str(value) for name, value in extra.items()},
     }
