@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,25 +11,13 @@ from py4j.protocol import Py4JJavaError
 
 from crowdspark.errors import InputError
 from crowdspark.publishing.warehouse import PUBLICATION_ID, RUN_ID, rows_of, select_publications
+from crowdspark.storage.jdbc import PASSWORD_VARIABLE, USER_VARIABLE, credentials, driver_for
 from crowdspark.storage.locate import is_classic, storage_for
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-USER_VARIABLE = "CROWDSPARK_JDBC_USER"
-PASSWORD_VARIABLE = "CROWDSPARK_JDBC_PASSWORD"
-
-_PASSWORD_IN_URL = re.compile(r"(password|pwd)\s*=|//[^/@]*:[^/@]*@|:thin:[^@]+/[^@]+@", re.I)
 _MAX_CONNECTIONS = 8
-
-
-def check_url(url: str) -> None:
-    """Refuse a URL that holds a password, since Spark and the database's driver log URLs."""
-    if _PASSWORD_IN_URL.search(url):
-        raise InputError(
-            "The JDBC URL holds a password, which would reach the logs.",
-            f"Take it out, and set {PASSWORD_VARIABLE} in the environment.",
-        )
 
 
 @contextmanager
@@ -44,11 +31,10 @@ def connect(spark: SparkSession, url: str, jars: Sequence[str]) -> Iterator[Jdbc
     jvm: Any = spark._jvm
     for jar in jars:
         _add_jar(spark, jar)
-    variables = {"user": USER_VARIABLE, "password": PASSWORD_VARIABLE}
-    options = {key: os.environ[name] for key, name in variables.items() if os.environ.get(name)}
+    options = credentials()
     properties = jvm.java.util.Properties()
     properties.putAll(options)
-    driver = _driver_for(jvm, url)
+    driver = driver_for(jvm, url)
     try:
         connection = driver.connect(url, properties)
     except Py4JJavaError as error:
@@ -67,20 +53,6 @@ def _add_jar(spark: SparkSession, jar: str) -> None:
     if storage.file_info(path) is None:
         raise InputError(f"There is no jar at {jar}.", "Check --jars.")
     spark._jsparkSession.sessionState().resourceLoader().addJar(path)
-
-
-def _driver_for(jvm: Any, url: str) -> Any:
-    """Ask each driver on Spark's class path, which holds the `--jars` that DriverManager misses."""
-    loader = jvm.org.apache.spark.util.Utils.getContextOrSparkClassLoader()
-    interface = jvm.java.lang.Class.forName("java.sql.Driver")
-    drivers = jvm.java.util.ServiceLoader.load(interface, loader)
-    for driver in jvm.org.apache.commons.collections4.IterableUtils.toList(drivers):
-        if driver.acceptsURL(url):
-            return driver
-    raise InputError(
-        f"No JDBC driver on Spark's class path accepts {url}.",
-        "Give the driver's jar with --jars, as in --jars /usr/share/java/postgresql.jar.",
-    )
 
 
 class JdbcWarehouse:

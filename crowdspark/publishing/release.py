@@ -57,10 +57,9 @@ def _ids_as_text(table: str, rows: DataFrame) -> DataFrame:
     types = {name: name for name in ("item", "annotator", "label")}
     with suppress(FileNotFoundError):  # Not every table has a contract of its own name.
         types |= {column.name: column.type for column in contract(f"outputs/{table}").columns}
-    return rows.withColumns(
-        {
-            name: rows[name].cast(_ID_TYPE.sub("string", kind))
-            for name, kind in types.items()
-            if name in rows.columns and _ID_TYPE.search(kind)
-        }
-    )
+    as_text = {
+        name: rows[name].cast(_ID_TYPE.sub("string", kind))
+        for name, kind in types.items()
+        if name in rows.columns and _ID_TYPE.search(kind)
+    }
+    return rows.withColumns(as_text) if as_text else rows

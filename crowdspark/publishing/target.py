@@ -13,6 +13,7 @@ from crowdspark.options.publishing import PublishOptions
 from crowdspark.publishing import jdbc
 from crowdspark.publishing.catalog import CatalogWarehouse
 from crowdspark.publishing.warehouse import Warehouse
+from crowdspark.storage.jdbc import check_url
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -32,7 +33,7 @@ def check_target(options: PublishOptions) -> None:
             "--to names no warehouse.",
             "Give table:DATABASE, or a URL such as jdbc:postgresql://host/database.",
         )
-    jdbc.check_url(options.to)
+    check_url(options.to)
     if options.table_format:
         raise InputError("--table-format has no meaning for a JDBC target.", "Leave it out.")
 
