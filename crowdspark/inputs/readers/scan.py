@@ -34,7 +34,7 @@ def scan(source: TableSource, hints: Hints, spark: SparkSession | None) -> Scan:
         return scan_files(location, hints, spark)
     name = f"the {hints.flag.lstrip('-')} table"
     packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
-    if "pyspark" in packages and hasattr(source, "to_spark"):
+    if "pyspark" in packages and hasattr(type(source), "to_spark"):
         return FrameScan(name, source.to_spark())
     if "pyspark" in packages and hasattr(source, "sparkSession"):
         return FrameScan(name, source)
