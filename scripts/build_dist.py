@@ -40,7 +40,7 @@ def pack_environment(output: Path, scratch: Path, version: str, platform: str | 
         *("--prune", "pyspark", "--output-file", requirements),
     )
     uv(
-        *("pip", "install", "--no-deps", "--requirements", requirements),
+        *("pip", "install", "--no-deps", "--no-compile-bytecode", "--requirements", requirements),
         *("--target", folder / "lib", "--python-version", version),
         *(("--python-platform", platform) if platform else ()),
     )
