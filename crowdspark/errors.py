@@ -6,10 +6,12 @@ class CrowdsparkError(Exception):
 
     exit_status = 1
 
-    def __init__(self, cause: str, remedy: str) -> None:
+    def __init__(self, cause: str, remedy: str, summary: str = "") -> None:
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy
+        self.summary = summary
+        """What the command found all the same, for stdout."""
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"

@@ -15,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         summary = _execute(*parse(sys.argv[1:] if arguments is None else arguments))
     except CrowdsparkError as error:
+        if error.summary:
+            _print(error.summary)
         _print(f"Error: {error.cause}\n{error.remedy}", to_stderr=True)
         return error.exit_status
     except KeyboardInterrupt:

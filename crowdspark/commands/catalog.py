@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
+    "evaluate": "score a run against known true labels, beside the majority vote",
     "count": "count the labels given in a period",
     "publish": "copy a run into Spark's catalog or a JDBC database",
     "validate": "check labels, or audit a run, with Great Expectations",

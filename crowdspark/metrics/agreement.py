@@ -15,7 +15,6 @@ Each item counts once in kappa however many labels it has. With equal counts, th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,7 +74,8 @@ class ClassAgreement:
     coincidences: csr_array | None
     """(K, K) for ordered classes: Krippendorff's matrix, of which the diagonal is never read."""
 
-    def figures(self, classes: Sequence[str]) -> dict[str, Figure]:
+    def figures(self, numbers: Floats | None) -> dict[str, Figure]:
+        """`numbers` are (K,) the classes as numbers, if they are."""
         if not self.n_items:
             return dict.fromkeys(_NAMES, _NO_OVERLAP)
         observed = min(self.item_agreement / self.n_items, 1.0)
@@ -88,7 +88,7 @@ class ClassAgreement:
             "observed": observed,
             "alpha_nominal": float(1 - (n - 1) * (n - self.others.total.sum()) / unlike_pairs),
             "alpha_ordinal": self._alpha_along(np.cumsum(self.by_class) - self.by_class / 2),
-            "alpha_interval": self._alpha_along(_as_numbers(classes)),
+            "alpha_interval": self._alpha_along(numbers),
             "fleiss_kappa": float((observed - by_chance) / (1 - by_chance)),
         }
 
@@ -146,14 +146,6 @@ def _coincidences(panel: Panel, n_classes: int) -> csr_array:
     if panel.seat is None:
         return within(block.offsets)
     return within(block.offsets) - within(np.append(0, np.cumsum(np.bincount(panel.seat))))
-
-
-def _as_numbers(classes: Sequence[str]) -> Floats | None:
-    try:
-        numbers = np.array([float(name.replace(",", ".")) for name in classes])
-    except ValueError:
-        return None
-    return numbers if np.isfinite(numbers).all() else None
 
 
 @dataclass(frozen=True)

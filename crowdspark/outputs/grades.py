@@ -11,7 +11,7 @@ from crowdspark.inputs.columns import listed
 
 def check_order(classes: Sequence[str]) -> None:
     """Refuse undeclared classes whose order would only be that of the alphabet."""
-    if len(classes) > 2 and _as_numbers(classes) is None:
+    if len(classes) > 2 and class_numbers(classes) is None:
         raise InputError(
             f"--task ordinal needs the order of the classes {listed(classes, 12)}.",
             "List them from lowest to highest with --classes, and any non-answer with --abstain.",
@@ -22,13 +22,14 @@ def grade_columns(task: str, classes: Sequence[str], probabilities: Floats) -> d
     """`expected_grade` for each row of (n, K) probabilities, if the task is ordinal."""
     if task != "ordinal":
         return {}
-    grades = _as_numbers(classes)
+    grades = class_numbers(classes)
     return {
         "expected_grade": probabilities @ (np.arange(len(classes)) if grades is None else grades)
     }
 
 
-def _as_numbers(classes: Sequence[str]) -> Floats | None:
+def class_numbers(classes: Sequence[str]) -> Floats | None:
+    """The classes as numbers, if all of them are."""
     try:
         numbers = np.array([float(name.replace(",", ".")) for name in classes])
     except ValueError:

@@ -105,12 +105,13 @@ def shuffle(
     partitions: int | None,
 ) -> Shuffled:
     """Plan the shuffle. Nothing is read yet."""
-    n_buckets = partitions or _bucket_count(input_bytes(labels, sides), engine.parallelism)
+    n_buckets = partitions or bucket_count(input_bytes(labels, sides), engine.parallelism)
     inputs = {VOTES: labels.chunks(engine)} | {s.flag: s.source.chunks(engine) for s in sides}
     return Shuffled(engine, n_buckets, into_buckets(inputs, n_buckets).cache(), sides, excluded)
 
 
-def _bucket_count(n_bytes: int | None, parallelism: int) -> int:
+def bucket_count(n_bytes: int | None, parallelism: int) -> int:
+    """How many buckets an input of this size is shuffled to."""
     if n_bytes is None:
         return _BUCKETS_PER_CORE_IF_UNKNOWN * parallelism
     needed = max(1, math.ceil(n_bytes / _BUCKET_BYTES))

@@ -18,6 +18,7 @@ from crowdspark.metrics.timeline import Hours
 from crowdspark.models.costs import Costs
 from crowdspark.models.decision import decide
 from crowdspark.models.fitted import FittedClasses
+from crowdspark.outputs.grades import class_numbers
 from crowdspark.outputs.names import Names
 from crowdspark.outputs.review.gathered import Agreement, Gathered, Review, as_agreement, conclude
 from crowdspark.packing.crowd import Crowd
@@ -44,7 +45,7 @@ def review_classes(
         "review": names.table("review", listed),
         "crowd_confusion": _confusion_table(confusion, names),
     }
-    figures = sums.figures(names.classes)
+    figures = sums.figures(class_numbers(names.classes))
     agreement = Agreement(sums.n_items, figures, sums.others, compared, as_agreement)
     return conclude(gathered, agreement, tables, partial(chance_wrong, model), crowd, names), items
 

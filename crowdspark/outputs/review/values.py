@@ -1,5 +1,6 @@
 """The review of continuous labels."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 from crowdspark.blocks.arrays import Array, Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.engine.passes import BlockPasses
-from crowdspark.metrics.agreement import ValueAgreement, value_agreement
+from crowdspark.metrics.agreement import Moments, ValueAgreement, value_agreement
 from crowdspark.metrics.pairs import annotators_to_compare, value_pairs
 from crowdspark.metrics.panel import Panel, as_vectors
 from crowdspark.metrics.shortlist import shortlist
@@ -26,11 +27,11 @@ _LARGEST = 1e100
 
 
 def review_values(model: FittedValues, crowd: Crowd, names: Names, passes: BlockPasses) -> Review:
-    """The review. Its findings also count the items by their standard deviation."""
+    """The review. Its findings also say how far the estimates spread, and how loose each is."""
     counts = crowd.tally.labels_by_annotator
     compared = annotators_to_compare(counts, max(crowd.survey.vector_lengths, default=1))
     gather = partial(_gather, model, len(counts), compared)
-    gathered, sums, by_std = passes.sum_beside(crowd.packed, gather)
+    gathered, sums, by_std, estimates = passes.sum_beside(crowd.packed, gather)
     listed, name = gathered.listed(crowd), "review_continuous"
     listed["given_value"] = listed.pop("given")
     if listed["given_value"].ndim > 1:
@@ -45,13 +46,16 @@ def review_values(model: FittedValues, crowd: Crowd, names: Names, passes: Block
     )
     tables = {"review": names.table(name, listed)}
     review = conclude(gathered, agreement, tables, partial(_errors, model), crowd, names)
-    spread = {"items_by_std": {f"{std:g}": by_std[std] for std in sorted(by_std)}}
-    return replace(review, findings=review.findings | spread)
+    values = {
+        "spread": math.sqrt(estimates.squares / (estimates.n * len(estimates.mean))),
+        "items_by_std": {f"{std:g}": by_std[std] for std in sorted(by_std)},
+    }
+    return replace(review, findings=review.findings | {"values": values})
 
 
 def _gather(
     model: FittedValues, n_annotators: int, compared: Ints, block: Block, manifest: Manifest
-) -> tuple[Gathered, ValueAgreement, Counter[float]]:
+) -> tuple[Gathered, ValueAgreement, Counter[float], Moments]:
     """An item is in doubt if its estimate is loose, or its votes lie far from the estimate."""
     columns = model.item_columns(block)
     verdict = {name: columns[name] for name in ("value", "std")}
@@ -64,6 +68,7 @@ def _gather(
         Gathered(value_pairs(panel, compared), listed, Hours.of(block)),
         value_agreement(panel, n_annotators),
         _count_rounded(np.sqrt(variance[~block.is_gold])),
+        Moments.of(as_vectors(_clipped(columns["value"])), np.ones(block.n_items)),
     )
 
 

@@ -1,0 +1,94 @@
+"""`crowdspark evaluate`: score a run against known true labels."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from crowdspark.commands.context import Context
+from crowdspark.commands.finished import open_finished, open_to_scan
+from crowdspark.commands.loading import gold_contract
+from crowdspark.contracts.tables import contract
+from crowdspark.errors import InputError, QualityGateError
+from crowdspark.inputs.source import Chunk, Source
+from crowdspark.inputs.tables import open_table
+from crowdspark.options.declare import TableSource, number, option, required, source, switch
+from crowdspark.options.finished import FromOptions
+from crowdspark.options.running import EngineOptions
+from crowdspark.outputs.run import Json
+from crowdspark.outputs.saved import SavedRun
+from crowdspark.packing.buckets import into_buckets
+from crowdspark.packing.crowd import bucket_count
+from crowdspark.report.evaluation import evaluate
+from crowdspark.report.matching import ANSWERS, TRUTH, match
+from crowdspark.report.results import Results, codec_of, open_results, with_text_ids
+from crowdspark.report.score_table import describe_evaluation
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FromOptions, EngineOptions):
+    """The test"""
+
+    truth: TableSource = required("a table of true labels: item, label", source, "SRC")
+    json: bool = option("print JSON, not a table", switch, default=False)
+    min_accuracy: float | None = option(
+        "exit with status 3 if the accuracy is below this", number(0, 1), metavar="P"
+    )
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """The figures. They are printed even if the gate fails."""
+    run, least = open_finished(settings.from_, context), settings.min_accuracy
+    if least is not None and run.record.get("task") == "continuous":
+        raise InputError(
+            "--min-accuracy needs classes, and the run's labels are continuous.",
+            "Leave it out, and read the RMSE from --json.",
+        )
+    figures = score(run, settings.truth, context)
+    summary = json.dumps(figures, indent=2) if settings.json else describe_evaluation(figures)
+    if least is not None and (accuracy := figures["run"]["accuracy"]["value"]) < least:
+        raise QualityGateError(
+            f"The accuracy is {accuracy:.6g}, below --min-accuracy {least:g}.",
+            "`crowdspark report` shows which items and annotators are in doubt.",
+            summary,
+        )
+    return summary
+
+
+def score(run: SavedRun, truth: TableSource, context: Context) -> Json:
+    """Match the run's answers with the truth where the data lies. Only sums come back."""
+    (results, true), engine, n_bytes = open_to_scan(
+        partial(_open, run, truth),
+        lambda opened: (opened[0].source.n_bytes, opened[1].n_bytes),
+        context,
+        run.folder,
+        truth,
+    )
+    inputs = {ANSWERS: results.source.chunks(engine).map(with_text_ids), TRUTH: true.chunks(engine)}
+    n_buckets = context.options.partitions or bucket_count(n_bytes, engine.parallelism)
+    codec, no_rows = codec_of(run), with_text_ids(Chunk(results.schema.empty_table(), 0)).table
+    matched = into_buckets(inputs, n_buckets).map(partial(match, codec, no_rows)).cache()
+    try:
+        with context.phase("score"):
+            voted = results.name == "posteriors"
+            figures = evaluate(matched, run.record["task"], codec.classes, voted)
+    finally:
+        matched.release()
+    return figures | {"warnings": [*true.warnings, *figures["warnings"]]}
+
+
+def _open(run: SavedRun, truth: TableSource, spark: SparkSession | None) -> tuple[Results, Source]:
+    results, settings = open_results(run, "evaluate", spark), run.record["settings"]
+    if results.are_vectors:
+        raise InputError(
+            "`crowdspark evaluate` scores single numbers, and the run's labels are vectors.",
+            "Compare posteriors/ with the truth by a measure that suits them, such as overlap.",
+        )
+    columns = {role: settings.get(f"{role}_column") for role in ("item", "label")}
+    declared = contract(f"inputs/{gold_contract(run.record['task'])}")
+    return results, open_table(truth, declared, spark, flag=TRUTH, columns=columns)

@@ -1,0 +1,1 @@
+"""A finished run, for people: scored against the truth, explained, exported and drawn."""

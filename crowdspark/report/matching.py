@@ -1,0 +1,73 @@
+"""A run's answers beside the truth: one shuffle by item, and an account of what did not match."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from crowdspark.blocks.arrays import Array, Bools
+from crowdspark.errors import InputError
+from crowdspark.inputs.classes import ABSTAINED
+from crowdspark.packing.buckets import Bucket
+from crowdspark.packing.columns import as_array, as_dictionary, codes, positions_in, to_numpy
+from crowdspark.packing.vocabulary import Codec
+
+ANSWERS, TRUTH, SEEN = "--from", "--truth", "seen as gold"
+"""The names under which the inputs travel."""
+
+
+@dataclass(frozen=True)
+class Matched:
+    """The rows of one bucket's answers that can be scored."""
+
+    rows: pa.Table
+    truth: Array
+    """The true label of each row's item, as the run's codec gives it."""
+    counts: Counter[str]
+    """Items of the truth: `scored`, or left out as `absent`, `gold` or `unlabelled`."""
+
+
+def match(codec: Codec, no_rows: pa.Table, bucket: Bucket) -> Matched:
+    """`no_rows` stands in for the answers of a bucket that got none."""
+    ids, truth = _truth(codec, bucket.tables.get(TRUTH))
+    rows = bucket.tables.get(ANSWERS, no_rows)
+    places = positions_in(rows["item"], ids)
+    rows, places = rows.filter(places >= 0), places[places >= 0]
+
+    is_gold = to_numpy(rows["is_gold"]) if "is_gold" in rows.column_names else places < 0
+    if SEEN in bucket.tables:
+        is_gold = is_gold | (positions_in(rows["item"], as_array(bucket.tables[SEEN]["item"])) >= 0)
+    has_answer = to_numpy(rows["label" if codec.classes else "value"].is_valid())
+
+    def n_items(which: Bools) -> int:
+        return len(np.unique(places[which]))
+
+    is_scored = has_answer & ~is_gold
+    counts = Counter(
+        scored=n_items(is_scored),
+        gold=n_items(is_gold),
+        unlabelled=n_items(~has_answer & ~is_gold),
+    )
+    counts["absent"] = len(ids) - counts.total()
+    return Matched(rows.filter(is_scored), truth[places[is_scored]], counts)
+
+
+def _truth(codec: Codec, table: pa.Table | None) -> tuple[pa.Array, Array]:
+    """Distinct items and their labels. A row with no item or no label says nothing."""
+    if table is None or not (table := table.drop_null()).num_rows:
+        return pa.array([], pa.string()), np.zeros(0, np.intp)
+    values, status = codec.encode(table["label"])
+    is_kept = status != ABSTAINED if codec.classes else status == 0
+    items, values = as_dictionary(table["item"].filter(is_kept)), values[is_kept]
+    place = codes(items)
+    truth = values[np.unique(place, return_index=True)[1]]
+    differs = np.nonzero(values != truth[place])[0]
+    if len(differs):
+        raise InputError(
+            f"In {TRUTH}, the item {items[differs[0]].as_py()!r} has two different labels.",
+            "Keep the one that is right.",
+        )
+    return items.dictionary, truth

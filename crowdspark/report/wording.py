@@ -1,0 +1,33 @@
+"""Numbers as people read them, the same in a terminal and on a page."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from crowdspark.outputs.summary import printable
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """A share, which is never rounded up to certainty or down to nothing."""
+    step = 10.0 ** -(digits + 2)
+    if 0 < share < step / 2:
+        return f"<{step:.{digits}%}"
+    return f">{1 - step:.{digits}%}" if 1 - step / 2 <= share < 1 else f"{share:.{digits}%}"
+
+
+def measure(value: float, sign: str = "-", digits: int = 3) -> str:
+    """A number of any size, to so many significant digits or to the nearest whole."""
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:{sign}.{digits}g}"
+    return f"{value:{sign},.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def aligned(rows: Sequence[Sequence[str]], n_left: int = 1) -> Iterator[str]:
+    """Rows as the lines of a table, whose first `n_left` columns are set to the left."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if at < n_left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        yield f"  {'   '.join(cells)}".rstrip()
