@@ -37,11 +37,10 @@ def run_subjects(run: SavedRun, runtime: Runtime) -> Iterator[Subject]:
     for name in present:
         if candidates := _contracts_for(name):
             source, empty = open_whole(run.path(name), runtime.spark, flag="--from")
-            parts = source.chunks(runtime.engine_for(source.n_bytes))
-            tables = parts.map(partial(_with_sums, run.record))
+            engine = runtime.engine_for(source.n_bytes)
             empty = _with_sums(run.record, Chunk(empty, 0))
-            if not source.n_bytes:
-                tables = LocalEngine().distribute([empty])
+            tables = source.chunks(engine).map(partial(_with_sums, run.record))
+            tables = tables.union(engine.distribute([empty]))
             declared = max(candidates, key=partial(_fit, empty.column_names))
             suite = built_in(f"outputs/{declared.name}", empty.column_names, counts)
             yield Subject(name, tables, empty.schema, (Suite(name, suite.expectations, counts),))

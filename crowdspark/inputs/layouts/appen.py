@@ -22,10 +22,8 @@ def _plan(part: Part, options: ReadOptions) -> Plan:
     item, started, created = map(header.get, ("_unit_id", "_started_at", "_created_at"))
     own = [name for name in header.names if not _ADDED.search(name)]
     with_gold = [name for name in own if header.has(f"{name}_gold")]
-    questions = varying(part, item, own) if item and own and not options.label_column else own
-    if with_gold and questions == own:
-        questions = with_gold
-    question = pick_question(part, list(dict.fromkeys(with_gold + questions)), "", options)
+    questions = own if options.label_column else [*with_gold, *varying(part, item, own)] or own
+    question = pick_question(part, list(dict.fromkeys(questions)), "", options)
     order = options.date_order or MONTH_FIRST
     roles = {
         "item": item,

@@ -63,11 +63,7 @@ def _plan(part: Part, options: ReadOptions) -> Plan:
     item, annotator = header.get("id"), header.get("annotator")
     questions, prefix = prefixed(part, _PREFIX), _PREFIX
     if not (questions or header.has("ground_truth", "was_cancelled")):
-        own = [name for name in header.names if name not in _OWN and name != options.item_column]
-        questions = varying(part, item, own) if item and own and not options.label_column else own
-        prefix = ""
-        own = [name for name in own if name.endswith(".choices")]
-        questions = list(dict.fromkeys(name.removesuffix(".choices") for name in questions + own))
+        questions, prefix = _unmarked_questions(part, options), ""
     question = pick_question(part, questions, prefix, options)
     held = tuple(name for name in (question, f"{question}.choices") if name in header.names)
     label = Derived(partial(_answers, held), held)
@@ -83,6 +79,15 @@ def _plan(part: Part, options: ReadOptions) -> Plan:
         "reason": Derived(partial(_reason, marks, cancelled), marks) if marks else None,
     }
     return export_plan(part, options, roles, question, is_inferred=not prefix)
+
+
+def _unmarked_questions(part: Part, options: ReadOptions) -> list[str]:
+    """In CSV and JSON-MIN, the task's data and the controls are columns alike."""
+    own = [name for name in part.schema.names if name not in (*_OWN, options.item_column)]
+    if not options.label_column:
+        with_choices = [name for name in own if name.endswith(".choices")]
+        own = [*varying(part, part.header.get("id"), own), *with_choices] or own
+    return list(dict.fromkeys(name.removesuffix(".choices") for name in own))
 
 
 def _answers(columns: tuple[str, ...], rows: Rows) -> pa.Array:

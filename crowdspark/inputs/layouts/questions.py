@@ -43,13 +43,14 @@ def pick_question(part: Part, questions: Sequence[str], prefix: str, options: Re
     )
 
 
-def varying(part: Part, item: str, candidates: Collection[str]) -> list[str]:
+def varying(part: Part, item: str | None, candidates: Collection[str]) -> list[str]:
     """Where inputs and answers are not marked, the answers are what differs within an item."""
+    if not (item and candidates):
+        return []
     sample = part.sample(Selection(tuple(dict.fromkeys([item, *candidates]))))
     table = pa.table({name: as_text(sample[name]) for name in sample.table.column_names})
     counts = table.group_by(item).aggregate([(name, "count_distinct") for name in candidates])
-    differs = [n for n in candidates if (pc.max(counts[f"{n}_count_distinct"]).as_py() or 0) > 1]
-    return differs or list(candidates)
+    return [n for n in candidates if (pc.max(counts[f"{n}_count_distinct"]).as_py() or 0) > 1]
 
 
 def parsed(content: Any) -> Any:

@@ -62,12 +62,16 @@ class DelimitedReader:
     def first_row(self) -> int:
         return self.heading.n_rows_above + 1
 
+    @property
+    def _quoting(self) -> Quoting:
+        return Quoting(self.dialect.delimiter, self.width)
+
     def spans(self, file: File, selection: Selection) -> Sequence[Span]:
         can_split = self.encoding == UTF8 and self.dialect.is_standard
         return text_spans.spans(file, self.is_compressed, can_split and not selection.needs_numbers)
 
     def read(self, file: File, span: Span, selection: Selection) -> Iterator[Rows]:
-        record_start = partial(Quoting(self.dialect.delimiter).record_start, size=file.info.size)
+        record_start = partial(self._quoting.record_start, size=file.info.size)
         with file.open_unpacked() as stream:
             try:
                 pieces = text_spans.pieces(stream, span, self.encoding, record_start)
@@ -91,7 +95,7 @@ class DelimitedReader:
     ) -> Iterator[Rows]:
         n_before = 0
         try:
-            for block in Quoting(self.dialect.delimiter).blocks(pieces):
+            for block in self._quoting.blocks(pieces):
                 block = block if is_utf8(block) else decode(block).encode()
                 n_records, batches = self._parse(block, selection, source, n_before)
                 n_before += n_records

@@ -12,7 +12,7 @@ from crowdspark.inputs.readers.files import File, FileReader, codec_of
 from crowdspark.inputs.readers.header import HEAD_ROWS
 from crowdspark.inputs.readers.json_files import JsonReader, looks_like_json, with_shared_columns
 from crowdspark.inputs.readers.matrix import MatrixReader
-from crowdspark.inputs.readers.parts import Hints
+from crowdspark.inputs.readers.parts import Hints, Selection
 from crowdspark.inputs.readers.workbook import WorkbookReader
 
 FILE_TYPES = ("parquet", "orc", "csv", "tsv", "json", "jsonl", "xlsx", "npy")
@@ -97,4 +97,6 @@ def _inspect_text(file: File, hints: Hints, is_compressed: bool) -> Inspected | 
     reader = DelimitedReader.inspect(text, encoding, is_compressed, hints)
     if reader is None:
         return None
+    if any("\n" in name for name in reader.heading.names):  # An unclosed quote may be the cause.
+        next(reader.sample(file, Selection(reader.heading.names[:1])), None)
     return Inspected(reader, "csv", warnings, "," if reader.dialect.delimiter == ";" else None)

@@ -1,16 +1,21 @@
 """Where the records of delimited text begin and end, given that cells may hold line breaks."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import BinaryIO
 
 import pyarrow.compute as pc
 
 from crowdspark.inputs.limits import MAX_CELL_BYTES
+from crowdspark.inputs.readers.dialect import Dialect
 from crowdspark.inputs.readers.encoding import as_one_value
 
 _FIRST_WINDOW = 1 << 16
+_RECORDS_TO_COMPARE = 10_000
 _MOST_STEPS_BACK = 10_000
 
 
@@ -31,6 +36,7 @@ class Quoting:
     """
 
     delimiter: str
+    width: int
 
     @property
     def _ends(self) -> str:
@@ -86,7 +92,7 @@ class Quoting:
         """Where a record starts soon after any offset, found without reading what is before.
 
         An odd run of quotes after ordinary text leaves a reader outside quotes, whatever its
-        state was, and one before ordinary text opens a cell. With neither in sight for longer
+        state was, and one before ordinary text opens a cell. With no quote in sight for longer
         than a cell may be, the offset is outside quotes. The reader of the span that ends here
         checks the answer, since it knows the state at its own start.
         """
@@ -103,8 +109,7 @@ class Quoting:
             if found:
                 outside = found.start() if found[1] is None else found.end()
             elif window > MAX_CELL_BYTES or at_end:
-                line_break = re.search(rb"[\r\n]", data)
-                outside = line_break.start() if line_break else len(data)
+                outside = self._likelier_outside(data)
             else:
                 continue
             ended = record.match(data, outside)
@@ -113,6 +118,23 @@ class Quoting:
             if at_end:
                 return size
         raise BrokenQuoteError(data[outside : outside + 200])
+
+    def _likelier_outside(self, data: bytes) -> int:
+        """Every quote here lies between separators, so it may as well open a cell as close one.
+
+        The first line break is outside quotes or the end of the next run is, and the better of
+        the two gives records of the usual width.
+        """
+        line_break = re.search(rb"[\r\n]", data)
+        start = line_break.start() if line_break else len(data)
+        run = re.compile(rb'"(?<!"")(?:"")*+(?!")').search(data, start) if b'"' in data else None
+        return max([start, run.end()], key=partial(self._usual_share, data)) if run else start
+
+    def _usual_share(self, data: bytes, start: int) -> float:
+        text = io.StringIO(data[start : start + MAX_CELL_BYTES].decode("latin-1"), newline="")
+        records = islice(Dialect(self.delimiter).records(text), 1, _RECORDS_TO_COMPARE)
+        is_usual = [len(cells) == self.width for cells in records if cells]
+        return sum(is_usual) / max(len(is_usual), 1)
 
 
 def _line_start(data: bytes, before: int) -> int:
