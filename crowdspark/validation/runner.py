@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from crowdspark.engine.local import LocalDataset
 from crowdspark.errors import InputError
 from crowdspark.outputs.run import Json
 from crowdspark.validation.subject import Subject
@@ -112,7 +113,9 @@ def _batch(subject: Subject, spark: SparkSession | None) -> Iterator[Any]:
         return
     from crowdspark.engine.spark import SparkEngine
 
-    cached = SparkEngine(spark).to_spark(subject.parts).persist()
+    rows = SparkEngine(spark).to_spark(subject.parts)
+    is_small = isinstance(subject.parts, LocalDataset)
+    cached = (rows.coalesce(1) if is_small else rows).persist()
     try:
         # Any `spark_config` would make the library stop the session and start another.
         yield _batch_of(sources.add_spark("crowdspark", persist=False), subject.name, cached)

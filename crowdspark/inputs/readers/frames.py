@@ -10,23 +10,24 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from crowdspark.engine.dataset import Dataset, Engine
+from crowdspark.engine.local import LocalEngine
 from crowdspark.inputs.readers.file_scan import coalesced
 from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Part, Reading, Rows, Selection
 from crowdspark.inputs.source import Chunk
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame
+    from pyspark.sql import DataFrame
 
 _UNKNOWN_SIZE = 1 << 62
 _EXPANSION = 4
 """Spark's estimate for files is their compressed size."""
 
 
-def quoted_column(name: str) -> Column:
-    """The column of exactly this name, which may hold dots or backticks."""
-    from pyspark.sql.functions import col
-
-    return col("`" + name.replace("`", "``") + "`")
+def by_position(frame: DataFrame, columns: Sequence[str]) -> DataFrame:
+    """Some columns, renamed. `mapInArrow` fails on names with dots, or alike but for case."""
+    names = frame.columns
+    plain = frame.toDF(*(f"c{at}" for at in range(len(names))))
+    return plain.select(*(f"c{names.index(name)}" for name in columns))
 
 
 @dataclass(frozen=True)
@@ -45,32 +46,32 @@ class FrameScan:
     def n_bytes(self, readings: Sequence[Reading]) -> int | None:
         if "_jdf" not in vars(self.frame):  # Spark Connect gives no estimate.
             return None
-        plan = self._select(readings[0].selection)._jdf.queryExecution().optimizedPlan()
+        plan = (
+            by_position(self.frame, readings[0].selection.columns)
+            ._jdf.queryExecution()
+            .optimizedPlan()
+        )
         estimate = int(str(plan.stats().sizeInBytes()))
         return None if estimate >= _UNKNOWN_SIZE >> 10 else estimate * _EXPANSION
 
     def read(self, readings: Sequence[Reading], engine: Engine) -> Dataset[Chunk]:
-        tables = engine.from_spark(self._select(readings[0].selection))
+        tables = engine.from_spark(by_position(self.frame, readings[0].selection.columns))
         return tables.map_partitions(partial(_convert, readings[0], self.name))
 
-    def _select(self, selection: Selection) -> DataFrame:
-        """By position, as Spark cannot tell apart names that differ only in case."""
-        names = self.frame.columns
-        frame = self.frame.toDF(*(f"c{at}" for at in range(len(names))))
-        return frame.select(*(frame[f"c{names.index(n)}"].alias(n) for n in selection.columns))
-
     def _sample(self, selection: Selection) -> Rows:
-        from crowdspark.engine.local import LocalEngine
-
-        tables = LocalEngine().from_spark(self._select(selection).limit(SAMPLE_ROWS)).collect()
+        first = by_position(self.frame, selection.columns).limit(SAMPLE_ROWS)
+        tables = LocalEngine().from_spark(first).collect()
         if not tables:
             return self.parts[0].no_rows(selection)
-        return Rows.numbered(pa.concat_tables(tables), self.name, None)
+        return Rows.numbered(
+            pa.concat_tables(tables).rename_columns(selection.columns), self.name, None
+        )
 
 
 def _convert(reading: Reading, name: str, tables: Iterator[pa.Table]) -> Iterator[Chunk]:
     for raw in coalesced(Chunk(table, len(table)) for table in tables if len(table)):
-        yield reading.convert(Rows.numbered(raw.table, name, None))
+        named = raw.table.rename_columns(reading.selection.columns)
+        yield reading.convert(Rows.numbered(named, name, None))
 
 
 def _arrow_type(spark_type: Any) -> pa.DataType:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from crowdspark.engine.dataset import Dataset, Engine
 from crowdspark.errors import InputError
 from crowdspark.inputs.readers.file_scan import Member
-from crowdspark.inputs.readers.frames import quoted_column
+from crowdspark.inputs.readers.frames import by_position
 from crowdspark.inputs.readers.parts import Reading, Rows
 from crowdspark.inputs.source import Chunk
 
@@ -76,8 +76,9 @@ def _read_group(
     if source == "binaryFile":
         return engine.from_spark(frame.select(path, "content")).flat_map(partial(_parse, jobs))
     member, reading = group[0]
-    columns = map(quoted_column, member.stored(reading.selection).columns)
-    return engine.from_spark(frame.select(path, *columns)).flat_map(partial(_convert, jobs))
+    columns = (_PATH, *member.stored(reading.selection).columns)
+    tables = engine.from_spark(by_position(frame.select(path, "*"), columns))
+    return tables.flat_map(partial(_convert, jobs, columns))
 
 
 def _job_for(jobs: _Jobs, uri: str) -> tuple[Member, Reading]:
@@ -93,7 +94,8 @@ def _parse(jobs: _Jobs, table: pa.Table) -> Iterator[Chunk]:
             yield from member.chunks(span, reading)
 
 
-def _convert(jobs: _Jobs, table: pa.Table) -> Iterator[Chunk]:
+def _convert(jobs: _Jobs, columns: Sequence[str], table: pa.Table) -> Iterator[Chunk]:
+    table = table.rename_columns(columns)
     for uri in pc.unique(table[_PATH]).to_pylist():
         member, reading = _job_for(jobs, uri)
         own = table.filter(pc.equal(table[_PATH], uri)).drop_columns(_PATH)
