@@ -20,6 +20,7 @@ COMMANDS = {
     "publish": "copy a run into Spark's catalog or a JDBC database",
     "validate": "check labels, or audit a run, with Great Expectations",
     "plan": "choose which items to have labelled next, and by whom",
+    "replay": "measure what a policy would have saved on labels that you have",
     "simulate": "write simulated votes, with the truth behind them",
 }
 

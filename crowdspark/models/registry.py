@@ -18,6 +18,7 @@ from crowdspark.models.ordinal import ORDINAL
 from crowdspark.models.passes import Passes
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.models.sliced import HIERARCHICAL
+from crowdspark.models.welinder import WELINDER
 from crowdspark.options.declare import flag_of
 
 MODELS = {
@@ -33,6 +34,7 @@ MODELS = {
         GLAD,
         ORDINAL,
         GAUSSIAN,
+        WELINDER,
     )
 }
 

@@ -10,8 +10,8 @@ from crowdspark.metrics.quality import (
     spammer_score,
     spammer_score_of_accuracy,
 )
-from crowdspark.metrics.standing import standing
 from crowdspark.models.fitted import Columns, FittedClasses, FittedValues
+from crowdspark.models.standing import standing
 from crowdspark.outputs.confusion import annotator_parts
 from crowdspark.outputs.names import Names
 from crowdspark.outputs.posteriors import MANY_CLASSES

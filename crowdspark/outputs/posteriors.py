@@ -52,12 +52,20 @@ def class_posteriors(
 def value_posteriors(model: FittedValues, names: Names, packed: tuple[Block, Manifest]) -> pa.Table:
     """The rows of one block's items."""
     block, manifest = packed
+    if block.value.ndim > 1:
+        vectors = {
+            name: pa.nulls(block.n_items) if block.is_blank else as_lists(values)
+            for name, values in {
+                **model.item_columns(block),
+                "vote_mean": vote_means(block),
+            }.items()
+        }
+        return names.table("posteriors_vector", vectors | _item_columns(block, manifest))
     columns = {
         name: np.full(block.n_items, np.nan) if block.is_blank else values
         for name, values in model.item_columns(block).items()
     }
-    if block.value.ndim == 1:
-        columns["vote_mean"] = vote_means(block)[:, 0]
+    columns["vote_mean"] = vote_means(block)[:, 0]
     return names.table("posteriors_continuous", columns | _item_columns(block, manifest))
 
 

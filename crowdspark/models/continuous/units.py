@@ -41,7 +41,14 @@ class _Sample:
     values: Floats
 
     def __add__(self, other: _Sample) -> _Sample:
-        return _smallest(np.append(self.keys, other.keys), np.append(self.values, other.values))
+        return _smallest(
+            np.append(self.keys, other.keys), np.concatenate([self.values, other.values])
+        )
+
+
+def sample_labels(passes: Passes) -> Floats:
+    """A bounded sample of the numbers or vectors, in no order."""
+    return passes.sum(_sample).values
 
 
 def measure_units(passes: Passes) -> tuple[Units, float]:
@@ -49,7 +56,12 @@ def measure_units(passes: Passes) -> tuple[Units, float]:
 
     The centre is the median. A tenth of wild labels on either side cannot move the spread.
     """
-    values = np.sort(passes.sum(_sample).values)
+    values = sample_labels(passes)
+    if values.ndim > 1:
+        raise InputError(
+            "The labels are vectors, and this model takes one number for each label.",
+            "Use `crowdspark aggregate --model welinder`, or give each coordinate its own run.",
+        )
     low, centre, high = np.quantile(values, [0.1, 0.5, 0.9])
     others = np.abs(values[values != centre] - centre)
     spread = (high - low) / _DECILES_APART or (np.median(others) if len(others) else 1.0)
@@ -59,11 +71,6 @@ def measure_units(passes: Passes) -> tuple[Units, float]:
 
 
 def _sample(block: Block) -> _Sample:
-    if block.value.ndim > 1:
-        raise InputError(
-            "The labels are vectors, and this model takes one number for each label.",
-            "Use `crowdspark aggregate --model welinder`, or give each coordinate its own run.",
-        )
     place_in_item = np.arange(block.n_labels) - block.offsets[block.label_item]
     keys = mix(block.item_hash[block.label_item] + place_in_item.astype(np.uint64))
     return _smallest(keys, block.value)
