@@ -113,11 +113,11 @@ def run(settings: Settings, context: Context) -> Run:
         terms = inputs.terms_of(listed, crowd.vocabulary.annotators, excluded, settings.capacity)
         if settings.gold_share and not crowd.tally.n_gold:
             raise InputError("--gold-share needs gold items, and there are none.", "Give --gold.")
-        beliefs = models.beliefs(loaded, context)
+        basis = models.basis(loaded, context)
         with context.phase("plan"):
-            roster = Roster.of(terms, beliefs.model, beliefs.n_labels)
+            roster = Roster.of(terms, basis.beliefs)
             market = Market(roster, narrow(settings, PolicyOptions), settings.seed)
-            outlooks = crowd.packed.map(partial(look_at, beliefs.model, market)).cache()
+            outlooks = crowd.packed.map(partial(look_at, basis.beliefs.model, market)).cache()
             held.callback(outlooks.release)
             census = take_census(outlooks, market)
             requests = make_plan(outlooks, census, market, settings.budget, settings.gold_share)
@@ -128,11 +128,11 @@ def run(settings: Settings, context: Context) -> Run:
             **record.header("plan", settings),
             "task": settings.task,
             "classes": list(loaded.names.classes),
-            **beliefs.record,
+            **basis.record,
             **record.account(crowd),
             "matches": {flag: vars(match) for flag, match in matches.items()},
-            "plan": _account(settings, census, roster, requests),
-            "warnings": [*loaded.warnings, *beliefs.warnings],
+            "plan": _account(settings, census, market, requests),
+            "warnings": [*loaded.warnings, *basis.warnings],
             "execution": execution(loaded, context),
         }
         held.callback(crowd.release)
@@ -196,7 +196,7 @@ def _tables(
 
 
 def _account(
-    settings: Settings, census: Census, roster: Roster, requests: Sequence[Request]
+    settings: Settings, census: Census, market: Market, requests: Sequence[Request]
 ) -> Json:
     by_status: Counter[str] = Counter()
     by_reason: dict[str, int] = {}
@@ -206,8 +206,9 @@ def _account(
     annotators = [request.annotator for request in requests]
     return {
         "policy": settings.policy,
+        "min_gain": market.stopping.min_gain,
         "budget": settings.budget,
-        "spent": min(float(roster.terms.cost[annotators].sum()), settings.budget),
+        "spent": min(float(market.roster.terms.cost[annotators].sum()), settings.budget),
         "n_requests": len(requests),
         "n_explorations": sum(request.is_exploration for request in requests),
         "n_checks": sum(request.is_gold for request in requests),

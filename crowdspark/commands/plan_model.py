@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from crowdspark.blocks.arrays import Floats
 from crowdspark.commands.aggregate import ModelSettings
 from crowdspark.commands.context import Context
 from crowdspark.commands.earlier import check_task, places_in
@@ -16,8 +15,9 @@ from crowdspark.commands.loading import Loaded
 from crowdspark.errors import InputError
 from crowdspark.inputs.columns import listed
 from crowdspark.models import registry
-from crowdspark.models.fitted import FittedClasses, ModelSpec
-from crowdspark.models.problem import Problem, Shape
+from crowdspark.models.fitted import Fit, FittedClasses, ModelSpec
+from crowdspark.models.joint import ViewedPasses
+from crowdspark.models.problem import Shape
 from crowdspark.models.transfer import Borrowed
 from crowdspark.options.declare import changed, flag_of
 from crowdspark.options.modelling import PriorOptions
@@ -25,17 +25,17 @@ from crowdspark.outputs.evidence import labels_behind
 from crowdspark.outputs.model_files import SavedModel
 from crowdspark.outputs.run import Json
 from crowdspark.outputs.saved import SavedRun, open_run
+from crowdspark.planning.calibration import calibrated
+from crowdspark.planning.roster import Beliefs
 
 _FROM = "--from"
 
 
 @dataclass(frozen=True)
-class Beliefs:
-    """A model of the loaded labels."""
+class Basis:
+    """What a plan rests on, and what `run.json` says of it."""
 
-    model: FittedClasses
-    n_labels: Floats
-    """(M,) the labels that its view of each annotator rests on."""
+    beliefs: Beliefs
     record: Json
     warnings: tuple[str, ...]
 
@@ -50,7 +50,7 @@ class ModelSource(Protocol):
     def check(self, shape: Shape) -> None:
         """Refuse data that the model cannot hold."""
 
-    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs: ...
+    def basis(self, loaded: Loaded, context: Context) -> Basis: ...
 
 
 def check_plannable(command: str, task: str) -> None:
@@ -83,10 +83,14 @@ def model_source(settings: ModelSettings, from_: str | None, context: Context) -
     return _Finished(run, saved, model)
 
 
-def labels_known(problem: Problem) -> Floats:
-    """(M,) each annotator's labels, those of the history included."""
-    history, own = problem.priors.history, problem.labels_by_annotator.astype(np.float64)
-    return own if history is None else own + history.right + history.wrong
+def beliefs_of(fit: Fit, loaded: Loaded) -> Beliefs:
+    """From a fit to the loaded labels."""
+    assert isinstance(fit.model, FittedClasses)
+    problem = loaded.problem
+    n_labels = problem.labels_by_annotator.astype(np.float64)
+    if history := problem.priors.history:
+        n_labels += history.right + history.wrong
+    return Beliefs(calibrated(fit.model, loaded.passes, problem), n_labels)
 
 
 @dataclass(frozen=True)
@@ -97,10 +101,10 @@ class _Fitting:
     def check(self, shape: Shape) -> None:
         registry.check_shape(self.spec, shape)
 
-    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs:
+    def basis(self, loaded: Loaded, context: Context) -> Basis:
         with context.phase("fit"):
             fit = registry.fit(self.spec, loaded.passes, loaded.problem)
-        assert isinstance(fit.model, FittedClasses)
+            beliefs = beliefs_of(fit, loaded)
         record = {
             "model": self.spec.name,
             "choice": dict(fit.choice),
@@ -108,8 +112,7 @@ class _Fitting:
             "converged": fit.trace.converged,
             "objective": list(fit.trace.objective),
         }
-        warnings = (*fit.warnings, *unconverged(fit, loaded))
-        return Beliefs(fit.model, labels_known(loaded.problem), record, warnings)
+        return Basis(beliefs, record, (*fit.warnings, *unconverged(fit, loaded)))
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class _Finished:
     def check(self, shape: Shape) -> None:
         """The model was held once, and so can be again."""
 
-    def beliefs(self, loaded: Loaded, context: Context) -> Beliefs:
+    def basis(self, loaded: Loaded, context: Context) -> Basis:
         earlier, tally = self.run.record, loaded.crowd.tally
         places = places_in(self.saved, loaded.crowd.vocabulary)
         if not np.array_equal(places.classes, range(len(self.classes))):
@@ -147,4 +150,6 @@ class _Finished:
             )
         n_labels = np.append(labels_behind(self.run, self.saved), 0)[places.annotators]
         record = {"model": earlier["model"], "from_run_id": earlier["run_id"]}
-        return Beliefs(Borrowed.of(self.model, places), n_labels, record, tuple(warnings))
+        borrowed = Borrowed.of(self.model, places)
+        model = calibrated(self.model, ViewedPasses(loaded.passes, borrowed.view), loaded.problem)
+        return Basis(Beliefs(replace(borrowed, model=model), n_labels), record, tuple(warnings))

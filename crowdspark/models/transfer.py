@@ -55,11 +55,13 @@ class Borrowed:
     def class_prior(self) -> Floats:
         return self.model.class_prior
 
-    def posterior(self, block: Block) -> Posterior:
+    def view(self, block: Block) -> Block:
+        """The block in the earlier run's indices."""
         slices = None if block.slice is None else np.append(self.slices, -1)[block.slice]
-        return self.model.posterior(
-            replace(block, annotators=self.rows[block.annotators], slice=slices)
-        )
+        return replace(block, annotators=self.rows[block.annotators], slice=slices)
+
+    def posterior(self, block: Block) -> Posterior:
+        return self.model.posterior(self.view(block))
 
     def quality(self) -> Quality:
         quality = self.model.quality()

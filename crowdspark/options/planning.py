@@ -31,10 +31,10 @@ class PolicyOptions:
     max_labels: int = option(
         "the most labels for one item, pending ones included", integer(1), default=20, metavar="N"
     )
-    min_gain: float = option(
-        "give up on an item when no label of average cost is expected to add this much",
+    min_gain: float | None = option(
+        "give up on an item when no label of average cost is expected to add this much "
+        "(default: about an eighth of what a good first label adds)",
         number(0),
-        default=0.02,
         metavar="BITS",
     )
     explore: float = option(

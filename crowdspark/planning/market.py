@@ -14,6 +14,7 @@ from crowdspark.options.planning import PolicyOptions
 from crowdspark.planning.policies import Policy, policy_for
 from crowdspark.planning.prospects import Prospects
 from crowdspark.planning.roster import Roster
+from crowdspark.planning.stopping import Stopping
 
 URGENCY, EXPLORES, START, PAIR, QUEUE, GOLD = range(6)
 """The streams of random numbers."""
@@ -41,7 +42,11 @@ class Market:
 
     @cached_property
     def policy(self) -> Policy:
-        return policy_for(self.options)
+        return policy_for(self.options, self.stopping.min_gain)
+
+    @cached_property
+    def stopping(self) -> Stopping:
+        return Stopping.of(self.options, self.roster.newcomer_gain)
 
     @cached_property
     def queue(self) -> Ints:
@@ -73,7 +78,7 @@ class Market:
         """The policy's urgency, for items with `n_labels` labels and requests in all."""
         luck = self.luck(hashes, n_labels, URGENCY)
         urgency = coarse(self.policy.urgency(rate, entropy, n_requested, luck))
-        n_owed = np.maximum(self.options.min_labels - n_labels, 0)
+        n_owed = np.maximum(self.stopping.min_labels - n_labels, 0)
         ranked: Floats = urgency.astype(np.float64) + _OWED * n_owed
         return ranked
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from crowdspark.blocks.arrays import Bools, Floats, Ints
 from crowdspark.planning.market import EXPLORES, PAIR, START, Ledger, Market, Request, coarse
-from crowdspark.planning.prospects import Prospects, wants_label
+from crowdspark.planning.prospects import Prospects
 
 _PANEL = 16
 """How many annotators are weighed for each request."""
@@ -62,7 +62,7 @@ class Matching:
         n_requested, hashes = self._n_requested[rows], items.hashes[rows]
         n_labels = items.n_labels[rows] + n_requested
         rate, entropy = self._rates[rows] * unresolved, items.entropy[rows] * unresolved
-        wants = wants_label(market.options, n_labels, entropy, rate)
+        wants = market.stopping.wants_label(n_labels, entropy, rate)
         urgency = market.urgency(hashes, n_labels, n_requested, rate, entropy)
         columns = (column[wants].tolist() for column in (-urgency, hashes, rows))
         for entry in zip(*columns, strict=True):
@@ -81,7 +81,7 @@ class Matching:
         liking[explores[item]] = 1
         luck = market.luck(items.hashes[item], roster.hashes[annotator], PAIR)
         order = np.lexsort((luck, -liking, item))
-        order = order[((liking > 0) | (n_labels < market.options.min_labels)[item])[order]]
+        order = order[((liking > 0) | (n_labels < market.stopping.min_labels)[item])[order]]
         stops = np.cumsum(np.bincount(item[order], minlength=len(batch)))
         return _Offers(stops.tolist(), annotator[order], gain[order], explores)
 

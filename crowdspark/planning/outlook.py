@@ -16,7 +16,7 @@ from crowdspark.packing.tally import Manifest
 from crowdspark.planning.gain import freshness
 from crowdspark.planning.market import Market
 from crowdspark.planning.pairs import Pairs
-from crowdspark.planning.prospects import Prospects, is_confident
+from crowdspark.planning.prospects import Prospects
 from crowdspark.planning.roster import Roster, Terms
 from crowdspark.planning.subsets import of_items
 
@@ -68,15 +68,15 @@ NO_REQUESTS = pa.table(
 def look_at(model: FittedClasses, market: Market, packed: tuple[Block, Manifest]) -> Outlook:
     """The outlook of one block."""
     block, manifest = packed
-    roster, options = market.roster, market.options
+    roster, stopping = market.roster, market.stopping
     answered = _answered(block, manifest, roster.terms)
     pending, awaited = _unanswered(block.sides.get(PENDING, NO_REQUESTS), answered, roster.terms)
     n_pending = np.bincount(to_numpy(pending["item"]), minlength=block.n_items)
     n_votes = np.rint(block.sum_by_item(np.ones(block.n_labels))).astype(np.int64)
     probabilities = model.posterior(block).probabilities
-    is_owed = n_votes < options.min_labels
-    is_sure = is_confident(probabilities, options) & ~is_owed
-    is_capped = n_votes >= options.max_labels
+    is_owed = n_votes < stopping.min_labels
+    is_sure = stopping.is_settled(probabilities, n_votes)
+    is_capped = n_votes >= stopping.max_labels
 
     ones = np.ones(block.n_items)
     everything = Prospects(
@@ -98,7 +98,7 @@ def look_at(model: FittedClasses, market: Market, packed: tuple[Block, Manifest]
     rates[rows] = market.rates(unsettled, market.queue)
 
     is_idle: Bools = n_pending == 0
-    has_nobody, is_stuck = is_idle & (rates < 0), is_idle & ~is_owed & (rates <= options.min_gain)
+    has_nobody, is_stuck = is_idle & (rates < 0), is_idle & ~is_owed & (rates <= stopping.min_gain)
     verdict = np.argmax([block.is_gold, is_sure, is_capped, has_nobody, is_stuck, ones > 0], axis=0)
     still_open = np.flatnonzero(verdict[rows] == VERDICTS.index((OPEN, None)))
     return Outlook(

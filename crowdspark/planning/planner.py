@@ -21,7 +21,7 @@ from crowdspark.planning.checks import checks
 from crowdspark.planning.market import GOLD, Ledger, Market, Request
 from crowdspark.planning.matching import Matching
 from crowdspark.planning.outlook import OPEN, VERDICTS, Outlook
-from crowdspark.planning.prospects import Prospects, wants_label
+from crowdspark.planning.prospects import Prospects
 
 _EVEN_SHARES = 3
 """Someone whose capacity is not stated gets at most this many even shares of a plan."""
@@ -129,7 +129,7 @@ def _work(
 def _count(market: Market, outlook: Outlook) -> Census:
     terms = market.roster.terms
     n_waiting = np.bincount(terms.index_of(outlook.pending["annotator"]), minlength=len(terms.ids))
-    demand = np.maximum(market.options.max_labels - outlook.open.n_labels, 0).sum()
+    demand = np.maximum(market.stopping.max_labels - outlook.open.n_labels, 0).sum()
     return Census(np.bincount(outlook.verdict, minlength=len(VERDICTS)), n_waiting, int(demand))
 
 
@@ -139,7 +139,7 @@ def _shortlist(
     items = outlook.open
     rates = outlook.rates if len(free) == len(market.queue) else market.rates(items, free)
     rate, entropy = rates * items.unresolved, items.entropy * items.unresolved
-    wants = wants_label(market.options, items.n_labels, entropy, rate)
+    wants = market.stopping.wants_label(items.n_labels, entropy, rate)
     rows = np.flatnonzero(wants & (rates >= 0) & ~np.isin(items.hashes, seen))
     none = np.zeros(len(items), np.int64)
     urgency = market.urgency(items.hashes, items.n_labels, none, rate, entropy)

@@ -11,7 +11,7 @@ from crowdspark.planning.roster import Roster
 
 
 class Policy(Protocol):
-    """`luck` is a seeded draw from [0, 1) for each item. Ties are broken at random."""
+    """A way to rank items and annotators. Ties are broken at random."""
 
     @property
     def explore(self) -> float:
@@ -21,7 +21,10 @@ class Policy(Protocol):
         """(R,)"""
 
     def urgency(self, rate: Floats, entropy: Floats, n_requested: Ints, luck: Floats) -> Floats:
-        """Higher for the items that go first. `rate` and `entropy` are those of `wants_label`."""
+        """Higher for the items that go first.
+
+        `rate` and `entropy` are those of `Stopping.wants_label`, and `luck` is a seeded draw.
+        """
 
     def preference(self, roster: Roster, gain: Floats, annotators: Ints) -> Floats:
         """Higher for the better of an item's annotators, and above 0 if worth asking at all."""
@@ -79,10 +82,10 @@ class Random:
         return np.ones(len(annotators))
 
 
-def policy_for(options: PolicyOptions) -> Policy:
+def policy_for(options: PolicyOptions, min_gain: float) -> Policy:
     """The policy that `--policy` names."""
     policies: dict[str, Policy] = {
-        "information-gain": InformationGain(options.explore, options.min_gain),
+        "information-gain": InformationGain(options.explore, min_gain),
         "experts": Experts(),
         "random": Random(),
     }

@@ -1,4 +1,4 @@
-"""Items as the planner sees them: what is believed, who has been asked, and when to stop."""
+"""Items as the planner sees them: what is believed, and who has been asked."""
 
 from __future__ import annotations
 
@@ -9,10 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks import trees
-from crowdspark.blocks.arrays import Array, Bools, Floats, Hashes, Ints
-from crowdspark.models.decision import TIE
-from crowdspark.models.posterior import row_max
-from crowdspark.options.planning import DEFAULT_CONFIDENCE, PolicyOptions
+from crowdspark.blocks.arrays import Array, Floats, Hashes, Ints
 from crowdspark.planning.gain import Answers, entropy, gains
 from crowdspark.planning.pairs import Pairs, next_in_line
 
@@ -76,28 +73,3 @@ class Prospects:
     def _columns(self) -> dict[str, Array]:
         names = ("hashes", "probabilities", "freshness", "unresolved", "n_labels")
         return {name: getattr(self, name) for name in names}
-
-
-def is_confident(probabilities: Floats, options: PolicyOptions) -> Bools:
-    """(n,) which items pass the stopping rule."""
-    if options.entropy is not None:
-        return entropy(probabilities) <= options.entropy + TIE
-    return row_max(probabilities) >= (options.confidence or DEFAULT_CONFIDENCE) - TIE
-
-
-def entropy_to_reach(options: PolicyOptions) -> float:
-    """Every item that fails the stopping rule has more entropy than this."""
-    if options.entropy is not None:
-        return options.entropy
-    confidence = options.confidence or DEFAULT_CONFIDENCE
-    return float(entropy(np.array([confidence, 1 - confidence])))
-
-
-def wants_label(options: PolicyOptions, n_labels: Ints, entropy: Floats, rate: Floats) -> Bools:
-    """Which items should get one more request.
-
-    `entropy` is what the requests so far are expected to leave, and `rate` the bits that the best
-    next one would add for each unit of average cost.
-    """
-    is_worthwhile = (entropy > entropy_to_reach(options)) & (rate > options.min_gain)
-    return (n_labels < options.min_labels) | (is_worthwhile & (n_labels < options.max_labels))

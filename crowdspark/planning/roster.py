@@ -15,9 +15,9 @@ from scipy.special import betaincinv
 
 from crowdspark.blocks.arrays import Bools, Floats, Hashes, Ints
 from crowdspark.blocks.hashing import hash_text
-from crowdspark.metrics.standing import Standing, beta_moments, standing
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.priors import DEFAULT_ACCURACY, even_errors
+from crowdspark.models.standing import Standing, beta_moments, standing
 from crowdspark.packing.columns import positions_in
 from crowdspark.planning.gain import Answers, ByAccuracy, ByMatrix, entropy, gains
 
@@ -27,6 +27,15 @@ _MOST_CELLS = 2**24
 """Past either bound, gains are computed from accuracies and not from confusion matrices."""
 _LEAST_PRICE = 1e-3
 """A free label is ranked as if it cost this share of the average."""
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """A calibrated model of the labels so far."""
+
+    model: FittedClasses
+    n_labels: Floats
+    """(M,) the labels that its view of each annotator rests on."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +90,9 @@ class Roster:
     """One of the run's annotators, who is surely good."""
 
     @classmethod
-    def of(cls, terms: Terms, model: FittedClasses, n_labels: Floats) -> Roster:
-        """`n_labels` is (M,). Anyone with none is expected to be as good as the upper quartile."""
+    def of(cls, terms: Terms, beliefs: Beliefs) -> Roster:
+        """Anyone with no labels is expected to be as good as the crowd's upper quartile."""
+        model, n_labels = beliefs.model, beliefs.n_labels
         size, prior = len(terms.ids), model.class_prior
         known = np.flatnonzero(n_labels > 0)
         quality, judged = model.quality(), standing(model)
@@ -109,6 +119,11 @@ class Roster:
             spread(n_labels, 0.0),
             int(np.argmax((means - 2 * stds).astype(np.float32))),
         )
+
+    @property
+    def newcomer_gain(self) -> float:
+        """The `typical_gain` of someone with no labels, such as the stranger."""
+        return float(self.typical_gain[-1])
 
     def worth(self, gain: Floats, annotators: Ints, min_gain: float) -> Floats:
         """A request's reward: its gain less its cost, for each unit spent, if it is accepted."""

@@ -39,3 +39,22 @@ def describe_plan(record: Json) -> str:
         f"to {count(plan['n_annotators_asked'], 'annotator')}"
     )
     return layout(title if plan["n_requests"] else "Nothing to ask", rows, record)
+
+
+def describe_replay(record: Json) -> str:
+    """What the policy saved, what that cost in accuracy, and what the baselines would need."""
+    used, available = record["labels_used"], record["labels_available"]
+    names = {"random": "Random choice", "fixed": "Fixed redundancy"}
+    rows = [
+        ("Bought", f"{used:,} of {available:,}, in {count(record['rounds'], 'round')}"),
+        (
+            "Accuracy",
+            f"{record['accuracy']:.1%}, against {record['accuracy_all_labels']:.1%} with all",
+        ),
+        *(
+            (names[name], f"as accurate at {count(n, 'label')}" if n else "never as accurate")
+            for name, n in record["labels_to_match"].items()
+        ),
+    ]
+    title = f"{record['settings']['policy']} saves {1 - used / available:.1%} of the labels"
+    return layout(title, rows, record)

@@ -1,0 +1,279 @@
+"""Numbers and vectors, such as boxes: a label is an honest try, or else it could be anything.
+
+    p(y_ij | z_i) = a_j Normal(y_ij | z_i, Sigma) + (1 - a_j) Uniform
+
+a_j is annotator j's chance of an honest try, under a mixture prior, and Sigma is diagonal and
+shared. Labels are scaled so that the uniform density is 1. With h_ij the probability that a label
+is honest, z_i is the mean of the labels weighted by h, with variance Sigma / sum_j h_ij.
+
+An item keeps no state, and its posterior has a mode for each group of labels that agree. So every
+E-step starts from the label that the others support best, and then alternates h and z.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit
+
+from crowdspark.blocks.arrays import Array, Floats, Ints
+from crowdspark.blocks.block import Block
+from crowdspark.models.continuous.units import sample_labels
+from crowdspark.models.fitted import Columns, Fit, Stored
+from crowdspark.models.loop import Statistics, iterate, step
+from crowdspark.models.passes import Passes, Trace
+from crowdspark.models.posterior import softmax
+from crowdspark.models.priors import DEFAULT_STRENGTH
+from crowdspark.models.problem import Problem
+from crowdspark.models.standing import Standing, beta_moments
+from crowdspark.models.welinder.mixture import Kind, posterior_rates
+
+_KINDS = (
+    Kind(0.90, np.array([[10.0, 2.0]])),
+    Kind(0.05, np.array([[2.0, 10.0]])),
+    Kind(0.05, np.array([[1.0, 1.0]])),
+)
+_MOST_STARTS = 8
+_ROUNDS = 4
+_FIRST_VARIANCE = 0.02
+_LEAST_VARIANCE = 1e-12
+_TAIL = 0.005
+"""The share of labels at either end that does not count toward the range."""
+_FARTHEST = 1e6
+"""Scaled labels are cut off here, so that their squares stay finite."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The range of the labels. Every array is (D,), with D = 1 for plain numbers."""
+
+    low: Floats
+    width: Floats
+    least_variance: Floats
+    """That of rounding to the values in use. 0 marks a coordinate that hardly ever varies."""
+
+    def scale(self, values: Array) -> Floats:
+        """(rows, D)"""
+        scaled: Floats = (values.reshape(len(values), len(self.low)) - self.low) / self.width
+        return scaled.clip(-_FARTHEST, _FARTHEST)
+
+
+@dataclass(frozen=True)
+class Honesty:
+    """The M-step's result for some annotators. Every array is (A,)."""
+
+    honest: Floats
+    """The parameters of a Beta distribution of the chance of an honest try."""
+    careless: Floats
+    log_honest: Floats
+    log_careless: Floats
+    log_prior: Floats
+    bias: Floats
+    """The mean error of all their labels, in the labels' units, averaged over the coordinates."""
+    variance: Floats
+
+
+@dataclass(frozen=True)
+class _Belief:
+    mean: Floats
+    """(n, D)"""
+    support: Floats
+    """(n,) the honest labels behind it, at least 1. Infinite for gold."""
+    log_odds: Floats
+    """(L,) that each label is honest."""
+
+
+@dataclass(frozen=True)
+class Tries:
+    """The parameters, which are also the fitted model."""
+
+    honesty: Honesty
+    variance: Floats
+    """(D,) Sigma."""
+    frame: Frame
+
+    def believe(self, block: Block, labels: Floats, start: Floats) -> _Belief:
+        """From the block's (L, D) scaled labels and (n, D) first estimates."""
+        mean, support = start, np.ones(block.n_items)
+        for turn in range(_ROUNDS + 1):
+            if block.gold is not None:
+                mean[block.gold.items] = self.frame.scale(block.gold.values)
+                support[block.gold.items] = np.inf
+            log_odds = self._log_odds(block, labels - mean[block.label_item], 1.0)
+            log_odds -= self._is_live.sum() / 2 / support[block.label_item]
+            if turn < _ROUNDS:
+                trust = _by_item(block, np.maximum(expit(log_odds), 1e-200))
+                total = trust @ np.ones(block.n_labels)
+                mean = trust @ labels / np.maximum(total, 1e-300)[:, None]
+                support = np.maximum(total, 1)
+        return _Belief(mean, support, log_odds)
+
+    def starts(self, block: Block, labels: Floats) -> tuple[Ints, Floats]:
+        """(n, S) the labels of each item's most honest annotators, and the probability of each."""
+        prior = self._prior_log_odds(block)
+        order = np.lexsort((-prior.astype(np.float32), block.label_item))
+        turns = np.arange(min(_MOST_STARTS, int(block.labels_by_item.max())))
+        rows = order.take(block.offsets[:-1, None] + turns, mode="clip")
+        scores = np.empty(rows.shape)
+        for turn, row in enumerate(rows.T):
+            log_odds = self._log_odds(block, labels - labels[row[block.label_item]], 2.0)
+            scores[:, turn] = block.sum_by_item(np.logaddexp(0, log_odds))
+        scores[:, 1:][turns[1:] >= block.labels_by_item[:, None]] = -np.inf
+        return rows, softmax(scores)[0]
+
+    def item_columns(self, block: Block) -> Columns:
+        """`std` also covers the chance that labels which were set aside are the honest ones."""
+        labels, frame = self.frame.scale(block.value), self.frame
+        rows, chances, belief = self.explain(block, labels)
+        variance = self.variance / belief.support[:, None]
+        for row, chance in zip(rows.T, chances.T, strict=True):
+            rival = chance * expit(-belief.log_odds[row]) * ~block.is_gold
+            variance += rival[:, None] * (labels[row] - belief.mean).clip(-1, 1) ** 2
+        shape = (block.n_items, *block.value.shape[1:])
+        value = (frame.low + frame.width * belief.mean).reshape(shape)
+        if block.gold is not None:
+            value[block.gold.items] = block.gold.values
+        return {"value": value, "std": (frame.width * np.sqrt(variance)).reshape(shape)}
+
+    def explain(self, block: Block, labels: Floats) -> tuple[Ints, Floats, _Belief]:
+        """The starts, and the belief that the best of them leads to."""
+        if block.n_labels == 0:
+            none, mean = np.zeros((block.n_items, 0)), np.zeros((block.n_items, labels.shape[1]))
+            return none.astype(np.intp), none, self.believe(block, labels, mean)
+        rows, chances = self.starts(block, labels)
+        best = rows[np.arange(block.n_items), chances.astype(np.float32).argmax(axis=1)]
+        return rows, chances, self.believe(block, labels, labels[best])
+
+    def annotator_columns(self) -> Columns:
+        honesty, std = beta_moments(self.honesty.honest, self.honesty.careless)
+        return {
+            "bias": self.honesty.bias,
+            "precision": 1 / self.honesty.variance,
+            "honesty": honesty,
+            "status": Standing(honesty, std).status(),
+        }
+
+    def stored(self) -> Stored:
+        return Stored(
+            "welinder", vars(self.honesty), {"variance": self.variance, **vars(self.frame)}
+        )
+
+    @property
+    def _is_live(self) -> Array:
+        return self.frame.least_variance > 0
+
+    def _prior_log_odds(self, block: Block) -> Floats:
+        log_odds = (self.honesty.log_honest - self.honesty.log_careless)[block.annotators]
+        return log_odds[block.label_annotator]
+
+    def _log_odds(self, block: Block, errors: Floats, spread: float) -> Floats:
+        """(L,) that each label is honest, if honest errors have the variance `spread * Sigma`."""
+        variance = spread * self.variance
+        log_density = (
+            errors**2 @ (self._is_live / variance) + np.log(2 * np.pi * variance) @ self._is_live
+        )
+        log_odds: Floats = self._prior_log_odds(block) - log_density / 2
+        return log_odds
+
+
+@dataclass(frozen=True)
+class HonestTries:
+    """The steps of the fit.
+
+    Statistics are (A, 4) labels, honest labels, errors and squared errors, and in total the honest
+    labels and their (D,) squared errors.
+    """
+
+    frame: Frame
+    name: str = "welinder"
+    width: int = 4
+
+    def e_step(
+        self, block: Block, parameters: Tries | None
+    ) -> Statistics[Floats, tuple[float, Floats]]:
+        assert parameters is not None
+        labels = self.frame.scale(block.value)
+        belief = parameters.explain(block, labels)[2]
+        is_honest = expit(belief.log_odds)
+        errors = labels - belief.mean[block.label_item]
+        squares = errors**2 + parameters.variance / belief.support[block.label_item, None]
+        in_units = self.frame.width / len(self.frame.width)
+        each = (
+            np.ones(block.n_labels),
+            is_honest,
+            errors @ in_units,
+            squares @ (in_units * self.frame.width),
+        )
+        trust = block.weighted(is_honest)
+
+        log_careless = parameters.honesty.log_careless[block.annotators][block.label_annotator]
+        bound = block.label_weight @ (log_careless + np.logaddexp(0, belief.log_odds))
+        spread = 2 * np.pi * np.e * parameters.variance / belief.support[~block.is_gold, None]
+        bound += np.log(spread[:, self.frame.least_variance > 0]).sum() / 2
+        rows = np.column_stack([block.sum_by_annotator(values) for values in each])
+        return Statistics(rows, (float(trust.sum()), trust @ squares), float(bound))
+
+    def solve(self, annotators: Ints, rows: Floats, totals: tuple[float, Floats]) -> Honesty:
+        n_labels, n_honest, errors, squares = rows.T
+        counts = np.column_stack([n_honest, np.maximum(n_labels - n_honest, 0)])
+        rates = posterior_rates(counts[:, None], _KINDS)
+        honest, careless = rates.mean[:, 0].T * (n_labels + DEFAULT_STRENGTH)
+        log_prior = rates.log_evidence - np.einsum("ac,ac->a", counts, rates.expected_log[:, 0])
+        usual = np.mean(self._variance(totals) * self.frame.width**2)
+        bias = errors / (n_labels + 1)
+        variance = np.maximum(squares - errors * bias, 0) / (n_labels + 1) + usual / (n_labels + 1)
+        log_honest, log_careless = rates.expected_log[:, 0].T
+        return Honesty(honest, careless, log_honest, log_careless, log_prior, bias, variance)
+
+    def m_step(
+        self, solved: Honesty, totals: tuple[float, Floats], previous: Tries | None
+    ) -> Tries:
+        return Tries(solved, self._variance(totals), self.frame)
+
+    def log_prior(self, parameters: Tries) -> float:
+        return float(parameters.honesty.log_prior.sum())
+
+    def _variance(self, totals: tuple[float, Floats]) -> Floats:
+        least = np.maximum(self.frame.least_variance, _LEAST_VARIANCE)
+        return np.maximum(totals[1] / max(totals[0], 1e-9), least)
+
+
+def fit_values(passes: Passes, problem: Problem) -> Fit:
+    """The objective is the evidence lower bound."""
+    model = HonestTries(_frame(sample_labels(passes)))
+    first = (1.0, np.full(len(model.frame.low), _FIRST_VARIANCE))
+    honesty = model.solve(
+        np.arange(problem.n_annotators), np.zeros((problem.n_annotators, 4)), first
+    )
+    start = model.m_step(honesty, first, None)
+    if not (problem.n_overlapping or problem.n_gold):
+        return Fit(start, Trace(converged=True))
+    if (earlier := problem.start(Tries)) and earlier.variance.shape == start.variance.shape:
+        variance = earlier.variance * (earlier.frame.width / model.frame.width) ** 2
+        start = model.m_step(earlier.honesty, (1.0, variance), None)
+    state = iterate(model, passes, problem, step(model, passes, start)[0])
+    return Fit(state.parameters, state.trace)
+
+
+def restore_tries(stored: Stored) -> Tries:
+    """The inverse of `Tries.stored`."""
+    frame = Frame(*(stored.shared[field.name] for field in fields(Frame)))
+    return Tries(Honesty(**stored.by_annotator), stored.shared["variance"], frame)
+
+
+def _frame(sample: Floats) -> Frame:
+    sample = sample.reshape(len(sample), -1)
+    low = np.quantile(sample, _TAIL, axis=0, method="higher")
+    width = np.quantile(sample, 1 - _TAIL, axis=0, method="lower") - low
+    steps = [
+        np.median(np.diff(np.unique(values))) if varies else 0.0
+        for values, varies in zip(sample.T, width > 0, strict=True)
+    ]
+    width = np.where(width > 0, width, 1)
+    return Frame(low, width, np.minimum(np.array(steps) / width, 1) ** 2 / 12)
+
+
+def _by_item(block: Block, values: Floats) -> csr_array:
+    """(n, L) sums the rows of each item's labels, weighted by their values."""
+    shape = (block.n_items, block.n_labels)
+    return csr_array((block.weighted(values), np.arange(block.n_labels), block.offsets), shape)

@@ -1,0 +1,32 @@
+"""Probabilities that are safe to stop on, from any model.
+
+A model that takes votes to be independent is far too sure wherever annotators share errors. So it
+gets the test that `auto` applies to itself, and the damping that follows from the result.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from crowdspark.models.auto.blend import Blend, Rescaling, damping_for
+from crowdspark.models.auto.copiers import Copiers
+from crowdspark.models.auto.dependence import judge, residuals
+from crowdspark.models.fitted import FittedClasses
+from crowdspark.models.majority import Majority
+from crowdspark.models.passes import Passes
+from crowdspark.models.problem import Problem
+
+
+def calibrated(model: FittedClasses, passes: Passes, problem: Problem) -> FittedClasses:
+    """The model, damped if need be. It takes one pass, or none for a model of `auto`."""
+    if isinstance(model, Majority):  # Vote shares make one vote certain.
+        model = model.scores
+    if isinstance(model, Blend) or not problem.n_overlapping:
+        return model
+    items_per_class = problem.n_overlapping / problem.n_classes
+    dependence = judge(passes.sum(partial(residuals, model)), items_per_class)
+    if not dependence.probability:
+        return model
+    nothing = np.zeros(len(model.quality().right))
+    no_copiers = Copiers(np.full(len(nothing), -1), nothing, nothing)
+    return Blend(model, (model,), damping_for(dependence, items_per_class), Rescaling(), no_copiers)
