@@ -16,6 +16,7 @@ import numpy as np
 
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
+from crowdspark.models import squarem
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes
@@ -131,11 +132,26 @@ class DawidSkene:
         of_classes = self.priors.log_class_density(safe_log(parameters.class_prior))
         return float(parameters.matrices.log_prior.sum()) + of_classes
 
+    def leap(self, first: Confusions, second: Confusions, third: Confusions) -> Confusions:
+        """Extrapolate the square roots of the counts, on which scale all are about as certain."""
+        steps = (first, second, third)
+        roots = [
+            np.exp(each.matrices.log_confusion / 2) * np.sqrt(each.matrices.row_totals)[..., None]
+            for each in steps
+        ]
+        length = squarem.step_length(*roots)
+        log_confusion = safe_log(normalise(squarem.extrapolate(length, *roots) ** 2))
+        shares = squarem.extrapolate(length, *(np.sqrt(each.class_prior) for each in steps)) ** 2
+        imagined = self.priors.dirichlet(slice(None), self.n_classes)
+        log_prior = np.einsum("akl,akl->a", imagined, log_confusion)
+        matrices = replace(third.matrices, log_confusion=log_confusion, log_prior=log_prior)
+        return Confusions(matrices, normalise(shares))
+
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
     model = DawidSkene(problem.n_classes, problem.priors)
     start, _ = step(model, passes, problem.start(Confusions))
-    state = iterate(model, passes, problem, start)
+    state = iterate(model, passes, problem, start, model.leap)
     return Fit(state.parameters, state.trace)
 
 

@@ -1,5 +1,6 @@
 """The one loop that drives expectation-maximisation and variational Bayes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol
@@ -61,9 +62,16 @@ def step(
 
 
 def iterate(
-    model: AnyModel[Parameters], passes: Passes, problem: Problem, start: Parameters | None = None
+    model: AnyModel[Parameters],
+    passes: Passes,
+    problem: Problem,
+    start: Parameters | None = None,
+    leap: Callable[[Parameters, Parameters, Parameters], Parameters] | None = None,
 ) -> State[Parameters]:
     """Iterate until the objective settles or `--max-iter` is reached.
+
+    `leap` guesses where three successive parameters are heading. Every third iteration then starts
+    from its guess, and is dropped if the objective fell. `--tol 0` asks for plain iterations.
 
     The closing E-step is the caller's: posteriors are computed from the parameters returned here.
     """
@@ -71,10 +79,21 @@ def iterate(
         start, _ = step(model, passes, None)
     state = passes.monitor.begin(model.name, State(start))
     threshold = problem.options.tol * problem.n_labels
+    earlier: list[Parameters] = []
     while not state.trace.converged and state.trace.iterations < problem.options.max_iter:
-        parameters, objective = step(model, passes, state.parameters)
         history = state.trace.objective
-        settled = bool(history) and abs(objective - history[-1]) < threshold
+        if leap and len(earlier) == 2:
+            parameters, objective = step(
+                model, passes, leap(earlier[0], earlier[1], state.parameters)
+            )
+            if not objective >= history[-1]:
+                parameters, objective = state.parameters, history[-1]
+            earlier, settled = [], False
+        else:
+            if leap and threshold and history:
+                earlier.append(state.parameters)
+            parameters, objective = step(model, passes, state.parameters)
+            settled = bool(history) and abs(objective - history[-1]) < threshold
         state = State(parameters, Trace((*history, objective), settled))
         passes.monitor.step(model.name, state)
     return state

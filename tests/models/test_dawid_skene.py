@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdspark
+from crowdspark.models.dawid_skene import DawidSkene
 from tests.support.crowds import probabilities, simulate
 
 
@@ -73,3 +74,16 @@ def test_the_spammer_score_is_the_mean_squared_distance_between_rows():
         for matrix in matrices
     ]
     np.testing.assert_allclose(result.annotators["spammer_score"], expected)
+
+
+def test_extrapolation_reaches_the_same_fit_sooner_and_never_lowers_the_objective(monkeypatch):
+    labels = simulate(n_items=2000, per_item=3).labels
+    options = {"model": "dawid-skene", "tol": 1e-11, "max_iter": 2000}
+    fast = crowdspark.aggregate(labels, **options)
+    monkeypatch.setattr(DawidSkene, "leap", None)
+    plain = crowdspark.aggregate(labels, **options)
+    assert fast.run["iterations"] < plain.run["iterations"] / 2
+    assert np.diff(fast.run["objective"]).min() > -1e-9
+    np.testing.assert_allclose(
+        probabilities(fast.posteriors), probabilities(plain.posteriors), atol=1e-3
+    )
