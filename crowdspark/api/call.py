@@ -80,6 +80,6 @@ def _read(spark: SparkSession, output: str, name: str) -> DataFrame:
 
 
 def _to_spark(spark: SparkSession, parts: Dataset[pa.Table]) -> DataFrame:
-    from crowdspark.engine.spark import SparkEngine
+    from crowdspark.engine.spark import to_spark
 
-    return SparkEngine(spark).to_spark(parts)
+    return to_spark(spark, parts)

@@ -1,13 +1,10 @@
-"""Records as binary cells of Arrow batches: the only thing that Spark moves.
+"""Records as binary cells of Arrow batches.
 
 Cells are pickles that one run writes and reads for itself. They are never part of an output.
-
-A `CrowdsparkError` on an executor becomes a cell too. It travels through shuffles and caches to the
-driver and is raised there, so Spark neither retries a task for bad input nor logs a stack trace.
 """
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -15,19 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks.arrays import Ints
+from crowdspark.engine.workers import Reader, checked, guarded
 from crowdspark.errors import CrowdsparkError
 
 Batches = Iterator[pa.RecordBatch]
-Reader = Callable[[Batches], Iterable[Any]]
-"""Turns a partition's batches into its records."""
 
 
 def load(cell: Any) -> Any:
     """The record in a cell."""
-    record = pickle.loads(cell)
-    if isinstance(record, CrowdsparkError):
-        raise record
-    return record
+    return checked(pickle.loads(cell))
 
 
 def read_cells(batches: Batches) -> Iterator[Any]:
@@ -55,20 +48,20 @@ def read_groups(batches: Batches) -> Iterator[tuple[int, list[Any]]]:
 
 def write_cells(read: Reader, batches: Batches) -> Batches:
     """A cell for each record."""
-    for record in _or_error(read, batches, lambda error: error):
+    for record in guarded(read, lambda error: error, batches):
         yield pa.record_batch({"cell": _cell(record)})
 
 
 def write_pairs(read: Reader, batches: Batches) -> Batches:
     """A column for each half of a pair."""
-    for first, second in _or_error(read, batches, lambda error: (error, None)):
+    for first, second in guarded(read, lambda error: (error, None), batches):
         yield pa.record_batch({"cell": _cell(first), "second": _cell(second)})
 
 
 def write_keyed(read: Reader, tokens: Ints, batches: Batches) -> Batches:
     """A cell for each value, beside its key and the token that sends it to that key's partition."""
-    for key, value in _or_error(read, batches, lambda error: (0, error)):
-        keys = {"key": _integer(key), "token": _integer(tokens[key])}
+    for key, value in guarded(read, lambda error: (0, error), batches):
+        keys = {"key": _integer(key), "token": _integer(tokens[key % len(tokens)])}
         yield pa.record_batch({**keys, "cell": _cell(value)})
 
 
@@ -94,15 +87,6 @@ def partition_tokens(n_partitions: int) -> Ints:
     tokens = np.zeros(n_partitions, np.int32)
     tokens[words.view(np.int32) % n_partitions] = candidates
     return tokens
-
-
-def _or_error(
-    read: Reader, batches: Batches, as_record: Callable[[CrowdsparkError], Any]
-) -> Iterator[Any]:
-    try:
-        yield from read(batches)
-    except CrowdsparkError as error:
-        yield as_record(error)
 
 
 def _records(cells: pa.Array) -> Iterator[Any]:

@@ -101,7 +101,7 @@ class LocalEngine:
         return LocalDataset(lambda: _hold([record] for record in records))
 
     def from_spark(self, frame: DataFrame) -> Dataset[pa.Table]:
-        from crowdspark.engine.spark import SparkEngine
+        from crowdspark.engine.spark import spark_engine
 
-        tables = SparkEngine(frame.sparkSession).from_spark(frame)
+        tables = spark_engine(frame.sparkSession).from_spark(frame)
         return LocalDataset(lambda: _hold([table] for table in tables.collect()))

@@ -31,6 +31,6 @@ class Runtime:
         is_small = n_bytes is not None and n_bytes <= SMALL_BYTES
         if self.spark is None or (is_small and not self.distribute_always):
             return LocalEngine()
-        from crowdspark.engine.spark import SparkEngine
+        from crowdspark.engine.spark import spark_engine
 
-        return SparkEngine(self.spark, self.scratch)
+        return spark_engine(self.spark, self.scratch)

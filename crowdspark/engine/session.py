@@ -12,6 +12,8 @@ from crowdspark.engine.local import core_count
 from crowdspark.errors import InputError
 
 _GIB = 2**30
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1"
+"""The JVM only schedules and copies bytes, so its optimising compiler would just take a core."""
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -53,12 +55,18 @@ def _local_settings() -> dict[str, str]:
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} -XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} {_JAVA_OPTIONS}",
         "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        # Partition counts are chosen from the data already, so adaptive planning only adds jobs.
-        "spark.sql.adaptive.enabled": "false",
+        # Nothing crosses a network, so compressing costs more than it saves.
+        "spark.shuffle.compress": "false",
+        "spark.broadcast.compress": "false",
+        "spark.rdd.compress": "false",
+        "spark.python.daemon.module": "crowdspark.engine.daemon",
+        # Workers keep freed memory for the next pass, instead of faulting it in again.
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**28),
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(2**25),
     }
 
 

@@ -54,9 +54,9 @@ def write_table(
 ) -> None:
     """Write a folder of Parquet files. Where it can, each task writes its own with Arrow."""
     if spark is not None and not storage.worker_readable and not isinstance(parts, LocalDataset):
-        from crowdspark.engine.spark import SparkEngine
+        from crowdspark.engine.spark import to_spark
 
-        SparkEngine(spark).to_spark(parts).write.parquet(storage.spark_path(folder))
+        to_spark(spark, parts).write.parquet(storage.spark_path(folder))
         return
     written = parts.map_partitions(partial(_write_parts, storage, folder)).collect()
     names = {name for name in written if isinstance(name, str)}

@@ -111,9 +111,9 @@ def _batch(subject: Subject, spark: SparkSession | None) -> Iterator[Any]:
         frame = pa.concat_tables(subject.parts.collect()).to_pandas()
         yield _batch_of(sources.add_pandas("crowdspark"), subject.name, frame)
         return
-    from crowdspark.engine.spark import SparkEngine
+    from crowdspark.engine.spark import to_spark
 
-    rows = SparkEngine(spark).to_spark(subject.parts)
+    rows = to_spark(spark, subject.parts)
     is_small = isinstance(subject.parts, LocalDataset)
     cached = (rows.coalesce(1) if is_small else rows).persist()
     try:

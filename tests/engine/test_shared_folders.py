@@ -3,7 +3,7 @@ import time
 import pyarrow as pa
 import pytest
 
-from crowdspark.engine.spark import SparkEngine
+from crowdspark.engine.spark import spark_engine
 from crowdspark.errors import InputError
 from crowdspark.outputs.run import one_part, write_table
 from crowdspark.storage.arrow import LocalStorage
@@ -13,7 +13,7 @@ def test_a_scratch_folder_stands_in_for_the_cache(spark, tmp_path):
     stale, live = (f"crowdspark-blocks-{int(time.time() - days * 86400)}-x" for days in (8, 1))
     for name in (stale, live, "1-mine"):
         (tmp_path / name).mkdir()
-    records = SparkEngine(spark, str(tmp_path)).distribute([1, 2, 3])
+    records = spark_engine(spark, str(tmp_path)).distribute([1, 2, 3])
     halves, pairs = records.map(lambda n: (n, time.time_ns())).cache_pairs()
 
     assert sorted(halves.collect()) == [1, 2, 3]

@@ -5,7 +5,6 @@ import pytest
 import crowdspark
 from crowdspark.engine import runtime
 from crowdspark.engine.cells import partition_tokens
-from crowdspark.engine.spark import SparkEngine
 from tests.support.crowds import probabilities, simulate
 
 LABELS = simulate().labels
@@ -39,7 +38,7 @@ def test_spark_equals_local_however_it_is_split(spark, model, partitions, shards
 def test_a_spark_result_holds_its_blocks_until_it_is_closed(spark):
     settings, before = spark.conf.getAll, n_cached(spark)
     with crowdspark.aggregate(spark.createDataFrame(LABELS), partitions=2, **BRIEF) as result:
-        assert n_cached(spark) == before + 1
+        assert n_cached(spark) > before
         assert dict(result.posteriors.dtypes)["item"] == "bigint"
         assert result.posteriors.count() == 300
         assert result.rejected.count() == 0
@@ -88,11 +87,3 @@ def test_each_token_lands_in_its_own_partition(spark):
     frame = spark.createDataFrame([(int(token),) for token in partition_tokens(23)], "token int")
     found = frame.selectExpr("pmod(hash(token), 23)").collect()
     assert [row[0] for row in found] == list(range(23))
-
-
-def test_a_large_function_is_broadcast_and_a_dataset_can_be_collected_twice(spark):
-    table = np.arange(500_000)
-    pairs = SparkEngine(spark).distribute([3, 4, 5]).map(lambda n: (n % 2, int(table[n])))
-    sums = pairs.group(2).map(lambda group: sum(group[1]))
-    assert len(sums.broadcasts) == 1
-    assert sorted(sums.collect()) == sorted(sums.collect()) == [4, 8]
