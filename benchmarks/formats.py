@@ -41,7 +41,10 @@ def main() -> None:
                 "aggregate",
                 harness.WORK / "formats",
                 labels=saved_as(name, labels),
-                **{"engine": engine, "model": "dawid-skene", "max_iter": 20, "tol": 0},
+                engine=engine,
+                model="dawid-skene",
+                max_iter=20,
+                tol=0,
             )
             seconds[name] = cost.seconds
             ratio = cost.seconds / seconds["Parquet"]

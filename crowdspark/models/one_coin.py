@@ -25,6 +25,10 @@ from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors, even_errors
 from crowdspark.models.problem import Problem
+from crowdspark.models.voted_cells import expect_voted
+
+_FEW_CLASSES = 50
+"""Up to this many, an E-step is faster over every class than over the voted ones."""
 
 _LEAST_IMAGINED = 1e-3
 """A Beta prior needs positive parameters, even under `--smoothing 0`."""
@@ -53,12 +57,17 @@ class Accuracies:
 
     def expect(self, block: Block) -> tuple[Floats, float]:
         """(n, K) class probabilities, and the block's share of the lower bound."""
-        log_right = self.coins.log_right[block.annotators]
-        log_wrong = self.coins.log_wrong[block.annotators]
-        log_odds = (log_right - log_wrong)[block.label_annotator]
+        log_odds, log_all_wrong = self.weigh(block)
         evidence = block.sum_by_item_and_class(log_odds, len(self.class_prior))
         probabilities, bound = bayes(block, evidence, safe_log(self.class_prior))
-        return probabilities, bound + float(log_wrong[block.label_annotator] @ block.label_weight)
+        return probabilities, bound + log_all_wrong
+
+    def weigh(self, block: Block) -> tuple[Floats, float]:
+        """(L,) each label's evidence for its class, and the log chance of them all if wrong."""
+        log_right = self.coins.log_right[block.annotators]
+        log_wrong = self.coins.log_wrong[block.annotators]
+        log_all_wrong = float(log_wrong[block.label_annotator] @ block.label_weight)
+        return (log_right - log_wrong)[block.label_annotator], log_all_wrong
 
     def posterior(self, block: Block) -> Posterior:
         return Posterior(self.expect(block)[0])
@@ -84,12 +93,21 @@ class OneCoin:
     width: int = 2
 
     def e_step(self, block: Block, parameters: Accuracies | None) -> Statistics[Floats, Floats]:
-        probabilities, bound = (
-            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
-        )
-        is_right = probabilities[block.label_item, block.label_class]
+        if parameters and self.n_classes > _FEW_CLASSES and block.prior is None:
+            log_odds, log_all_wrong = parameters.weigh(block)
+            expected = expect_voted(block, log_odds, safe_log(parameters.class_prior))
+            is_right, by_class = expected.of_given, expected.class_counts
+            bound = expected.log_evidence + log_all_wrong
+        else:
+            probabilities, bound = (
+                parameters.expect(block)
+                if parameters
+                else (vote_shares(block, self.n_classes), 0.0)
+            )
+            is_right = probabilities[block.label_item, block.label_class]
+            by_class = class_counts(block, probabilities)
         counts = [block.sum_by_annotator(is_right), block.sum_by_annotator(1 - is_right)]
-        return Statistics(np.column_stack(counts), class_counts(block, probabilities), bound)
+        return Statistics(np.column_stack(counts), by_class, bound)
 
     def solve(self, annotators: Ints, rows: Floats, totals: Floats) -> Coins:
         prior_right, prior_wrong = np.maximum(self.priors.beta(annotators), _LEAST_IMAGINED)

@@ -4,6 +4,7 @@ from scipy import stats
 from scipy.special import digamma, xlogy
 
 import crowdspark
+from crowdspark.models import one_coin
 from tests.support.crowds import probabilities, simulate
 
 N_CLASSES = 3
@@ -57,3 +58,21 @@ def test_intervals_cover_simulated_accuracies():
     covered = (found["accuracy_low"] < accuracy) & (accuracy < found["accuracy_high"])
     assert covered.mean() >= 0.88
     assert (found["accuracy_high"] - found["accuracy_low"]).max() < 0.11
+
+
+def test_visiting_only_the_voted_classes_gives_the_same_fit(monkeypatch):
+    labels = simulate(n_items=400, n_classes=6).labels
+    options = {
+        "model": "one-coin",
+        "gold": pd.DataFrame({"item": range(30), "label": np.arange(30) % 6}),
+        "max_iter": 6,
+        "tol": 0,
+    }
+    labels = pd.concat([labels, labels[:90].assign(label=2)])
+    dense = crowdspark.aggregate(labels, **options)
+    monkeypatch.setattr(one_coin, "_FEW_CLASSES", 0)
+    sparse = crowdspark.aggregate(labels, **options)
+    np.testing.assert_allclose(
+        probabilities(sparse.posteriors), probabilities(dense.posteriors), atol=1e-12
+    )
+    np.testing.assert_allclose(sparse.run["objective"], dense.run["objective"], rtol=1e-12)
