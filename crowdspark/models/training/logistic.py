@@ -1,0 +1,170 @@
+"""Learning from crowds (Raykar et al. 2010): Dawid and Skene's model with a learnt class prior.
+
+    p_i    = softmax(W x_i + b)                 W ~ Normal(0, 1 / penalty)
+    q_i(k) ~ p_i(k) * prod_j C_j[k, y_ij]
+
+The log likelihood's gradient in the scores is q_i - p_i, as in a logistic regression on the soft
+labels q. For ordered classes W has rank one, so that each grade's log odds against the one below
+share a slope. That is the adjacent-category model, whose probabilities are always valid.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import Block, ItemRows
+from crowdspark.blocks.features import features_of
+from crowdspark.models.dawid_skene import Confusions, Matrices, log_likelihood
+from crowdspark.models.fitted import Fit
+from crowdspark.models.loop import Statistics, iterate, step
+from crowdspark.models.ordinal import GradeSums
+from crowdspark.models.posterior import row_max, softmax
+from crowdspark.models.training.descent import Descent, Measurement
+from crowdspark.models.training.objective import as_matrix, precisions, rough_curvature, scores_of
+from crowdspark.models.training.penalty import choose_penalty
+from crowdspark.models.training.predictor import Predictor
+from crowdspark.models.training.scaling import Design, Scaling
+from crowdspark.models.training.task import TrainerSpec, Training
+from crowdspark.models.training.votes import PRIOR_OPTIONS, Classifier, Votes, calibrate
+
+_STEPS_WITHOUT_FEATURES = 3
+_RULED_OUT = -1e30
+
+
+@dataclass(frozen=True)
+class SoftmaxLoss:
+    """The negative log likelihood of an item's labels. Targets are those under each true class."""
+
+    contrasts: Floats
+    """(K - 1, K) what each score adds to the classes' log odds. No intercept needs pinning."""
+    rank: int
+
+    @classmethod
+    def of(cls, n_classes: int, is_ordered: bool) -> "SoftmaxLoss":
+        """The penalty is that of a plain logistic regression, or is on the slope between grades."""
+        grades = np.arange(n_classes) - (n_classes - 1) / 2
+        spanning = np.column_stack([np.ones(n_classes), grades, np.eye(n_classes)[:, 2:]])
+        contrasts = np.linalg.qr(spanning)[0].T[1:]
+        if is_ordered or n_classes == 2:
+            return cls(np.vstack([grades, contrasts[1:]]), 1)
+        return cls(contrasts, n_classes - 1)
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.contrasts)
+
+    def __call__(self, targets: Floats, scores: Floats) -> tuple[float, Floats]:
+        log_odds = scores @ self.contrasts
+        prior, log_total = softmax(log_odds)
+        posterior, log_joint = softmax(log_odds + targets)
+        return float((log_total - log_joint).sum()), (prior - posterior) @ self.contrasts.T
+
+    def curvature(self, targets: Floats, scores: Floats) -> Floats:
+        prior, _ = softmax(scores @ self.contrasts)
+        means = prior @ self.contrasts.T
+        squares = np.einsum("nk,pk,rk->npr", prior, self.contrasts, self.contrasts, optimize=True)
+        covariance: Floats = squares - means[:, :, None] * means[:, None, :]
+        return covariance
+
+
+def class_targets(confusions: Confusions, block: Block) -> Floats:
+    """(n, K) the log likelihood of each true class, up to a constant for each item."""
+    targets = log_likelihood(block, confusions.matrices.log_confusion[block.annotators])
+    if block.gold is not None:
+        targets[block.gold.items] = _RULED_OUT
+        targets[block.gold.items, block.gold.values] = 0
+    return targets - row_max(targets)[:, None]
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The parameters."""
+
+    confusions: Confusions
+    descent: Descent
+
+
+_Totals = tuple[GradeSums, Measurement]
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """The steps of the fit. Statistics are confusion counts and the loss's derivatives."""
+
+    votes: Votes
+    loss: SoftmaxLoss
+    scaling: Scaling
+    precision: Floats
+    curvature: Floats
+    name: str = "logistic"
+
+    @property
+    def width(self) -> int:
+        return self.votes.width
+
+    def e_step(self, block: Block, parameters: Joined | None) -> Statistics[Floats, _Totals]:
+        assert parameters is not None
+        confusions, descent = parameters.confusions, parameters.descent
+        if (features := features_of(block)) is None:
+            found = descent.measure_nothing()
+        else:
+            design = Design(features.matrix.astype(np.float64, copy=False), self.scaling)
+            scores = scores_of(self.loss, design, descent.trial)
+            targets = class_targets(confusions, block)[features.items]
+            found = descent.measure(self.loss, design, targets, scores)
+            prior, _ = softmax(scores @ self.loss.contrasts)
+            block = replace(block, prior=ItemRows(features.items, prior))
+        counted = self.votes.e_step(block, confusions)
+        return Statistics(counted.by_annotator, (counted.totals, found), counted.objective)
+
+    def solve(self, annotators: Ints, rows: Floats, totals: _Totals) -> Matrices:
+        return self.votes.solve(annotators, rows, totals[0])
+
+    def m_step(self, solved: Matrices, totals: _Totals, previous: Joined | None) -> Joined:
+        """Counts that were taken under a bad trial are dropped with it."""
+        assert previous is not None
+        descent, is_better = previous.descent.advance(totals[1], self.precision, self.curvature)
+        confusions = (
+            self.votes.m_step(solved, totals[0], None) if is_better else previous.confusions
+        )
+        return Joined(confusions, descent)
+
+    def log_prior(self, parameters: Joined) -> float:
+        of_weights = float(self.precision @ parameters.descent.trial**2) / 2
+        return self.votes.log_prior(parameters.confusions) - of_weights
+
+
+def _fit(training: Training) -> Fit:
+    passes, problem, features = training.passes, training.problem, training.features
+    votes, loss = Votes.of(training), SoftmaxLoss.of(problem.n_classes, problem.task == "ordinal")
+    confusions = votes.start()
+    n_steps = min(_STEPS_WITHOUT_FEATURES, problem.options.max_iter)
+    for _ in range(n_steps if problem.n_overlapping else 0):
+        confusions, _ = step(votes, passes, confusions)
+    choice = choose_penalty(training, loss, partial(class_targets, confusions))
+
+    precision = precisions(loss, features.n_features, choice.penalty)
+    model = Logistic(votes, loss, features.scaling, precision, rough_curvature(loss, features))
+    zeros = np.zeros_like(precision)
+    state = iterate(model, passes, problem, Joined(confusions, Descent(zeros, zeros)))
+
+    confusions, weights = state.parameters.confusions, state.parameters.descent.accepted
+    log_odds = features.scaling.original(as_matrix(loss, weights)) @ loss.contrasts
+    predictor = Predictor(features.layout, log_odds)
+    crowd = calibrate(training, predictor, confusions)
+    saved = {"confusion": confusions.confusion(np.arange(problem.n_annotators))}
+    fitted = Classifier("logistic", predictor, crowd, saved, {})
+    return Fit(
+        fitted, state.trace, choice.record() | {"damping": vars(crowd.damping)}, votes.warnings
+    )
+
+
+LOGISTIC = TrainerSpec(
+    name="logistic",
+    tasks=("categorical", "ordinal"),
+    options=PRIOR_OPTIONS,
+    width=lambda n_classes, n_features: n_classes**2,
+    fit=_fit,
+)

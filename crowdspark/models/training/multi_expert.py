@@ -1,0 +1,221 @@
+"""Learning from multiple experts (Valizadegan, Nguyen and Hauskrecht 2013).
+
+Each expert k has a hinge-loss classifier w_k near a consensus u, and needs no item in common with
+any other expert:
+
+    minimise  penalty |u|^2 / 2
+              + sum_k care_k * slack_k(w_k) + closeness_k * stiffness * |w_k - u|^2 / 2
+
+Given u, each expert is a problem of their own (`experts.py`), and pulls u towards their w_k. L-BFGS
+on the sum of those pulls finds u in a few passes. Between such fits the rest is revised:
+
+    care_k       ~ labels / slack on held-out labels                 self-consistency
+    closeness_k  = 2 t / (|w_k - u|^2 + t)                           t is the median of |w_k - u|^2
+    stiffness    the candidate with the least held-out slack
+
+Closeness is the usual 2 theta / (|w_k - u|^2 + 2 tau), with its constants taken from the data.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from crowdspark.blocks import trees
+from crowdspark.blocks.arrays import Floats
+from crowdspark.blocks.block import Block
+from crowdspark.models.fitted import Fit
+from crowdspark.models.joint import ViewedPasses
+from crowdspark.models.loop import iterate
+from crowdspark.models.passes import State, Trace
+from crowdspark.models.posterior import vote_shares
+from crowdspark.models.training.experts import (
+    CURVATURE,
+    Expert,
+    cases_by_shard,
+    gather_experts,
+    hinge,
+)
+from crowdspark.models.training.objective import penalised
+from crowdspark.models.training.panel import Panel, by_class, fit_link, of_all_labels
+from crowdspark.models.training.penalty import choose_penalty, fit_folds
+from crowdspark.models.training.predictor import Predictor
+from crowdspark.models.training.task import Groups, TrainerSpec, Training
+from crowdspark.models.training.votes import (
+    PRIOR_OPTIONS,
+    Classifier,
+    Votes,
+    calibrate,
+    with_prior,
+)
+
+_NAME = "multi-expert"
+_FIRST_STIFFNESS = 30.0
+_SEARCHES = ((1 / 9, 1 / 3, 1.0, 3.0, 9.0), (1 / 3, 1.0, 3.0), (1 / 3, 1.0, 3.0))
+"""Each round's candidates for the stiffness, as multiples of the last choice."""
+_EARLY_STEPS = 4
+_TOLERANCE = 100
+"""Times `--tol`, since each pass is itself only solved approximately."""
+_TYPICAL_LABELS = 5.0
+"""Imagined labels with the slack of the whole panel."""
+_LEAST_SLACK = 0.05
+_LINK_LABELS = 50_000
+
+Shards = Groups[list[Expert]]
+
+
+@dataclass(frozen=True)
+class PooledHinge:
+    """The loss of one classifier for everyone. Targets are (n, K) each class's votes."""
+
+    n_scores: int
+
+    @property
+    def rank(self) -> int:
+        return self.n_scores
+
+    def __call__(self, targets: Floats, scores: Floats) -> tuple[float, Floats]:
+        pros = targets[:, -self.n_scores :]
+        cons = targets.sum(axis=1, keepdims=True) - pros
+        (if_pro, pro_slope), (if_con, con_slope) = hinge(scores), hinge(-scores)
+        return float((pros * if_pro + cons * if_con).sum()), cons * con_slope - pros * pro_slope
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """A panel, and what its last review found."""
+
+    panel: Panel
+    n_labels: Floats
+    self_consistency: Floats
+
+
+def _fit(training: Training) -> Fit:
+    problem, features = training.problem, training.features
+    loss = PooledHinge(1 if problem.n_classes == 2 else problem.n_classes)
+    targets = partial(_votes, problem.n_classes)
+    choice = choose_penalty(training, loss, targets)
+    pooled = [
+        w.reshape(-1, loss.n_scores) for w in fit_folds(training, loss, targets, choice.penalty)
+    ]
+    ones = np.ones(problem.n_annotators)
+    consensus = np.hstack([*pooled, np.mean(pooled, axis=0)])
+    panel = Panel(features.scaling, consensus, ones, ones, _FIRST_STIFFNESS)
+
+    split = partial(cases_by_shard, training.n_shards)
+    gather = partial(gather_experts, problem.n_classes, features.scaling, problem.options.seed)
+    with training.regrouper.regroup(split, training.n_shards, gather) as shards:
+        standing, trace = _alternate(training, shards, panel, choice.penalty)
+        panel = standing.panel
+        link = _link(training, shards, panel)
+        own = shards.map(partial(panel.own_weights, link))
+
+    weights = link * by_class(features.scaling.original(of_all_labels(panel.consensus)))
+    by_expert = np.repeat(weights[None], problem.n_annotators, axis=0)
+    for index, own_weights in (pair for shard in own for pair in shard.items()):
+        by_expert[index] = own_weights
+    predictor, votes = Predictor(features.layout, weights), Votes.of(training)
+    passes = ViewedPasses(training.passes, partial(with_prior, predictor))
+    confusions = iterate(votes, passes, problem, votes.start()).parameters
+    crowd = calibrate(training, predictor, confusions)
+    columns = {
+        "self_consistency": np.where(standing.n_labels, standing.self_consistency, np.nan),
+        "consensus_consistency": np.where(standing.n_labels, panel.closeness, np.nan),
+    }
+    fitted = Classifier(_NAME, predictor, crowd, {"weights": by_expert}, columns)
+    chosen = {"stiffness": panel.stiffness, "link": link, "damping": vars(crowd.damping)}
+    return Fit(fitted, trace, choice.record() | chosen, votes.warnings)
+
+
+def _votes(n_classes: int, block: Block) -> Floats:
+    n_votes = np.maximum(block.sum_by_item(np.ones(block.n_labels)), 1)
+    return vote_shares(block, n_classes) * n_votes[:, None]
+
+
+def _alternate(
+    training: Training, shards: Shards, panel: Panel, penalty: float
+) -> tuple[_Standing, Trace]:
+    """The trace is that of the last round, since each round has an objective of its own."""
+    most_steps = training.problem.options.max_iter
+    for round_, multiples in enumerate(_SEARCHES, start=1):
+        standing = _review(shards, panel, panel.stiffness * np.array(multiples))
+        is_last = round_ == len(_SEARCHES)
+        n_steps = most_steps if is_last else min(most_steps, _EARLY_STEPS)
+        panel, trace = _fit_consensus(training, shards, standing, penalty, n_steps)
+    return replace(standing, panel=panel), trace
+
+
+def _review(shards: Shards, panel: Panel, candidates: Floats) -> _Standing:
+    found = reduce(trees.add, shards.map(partial(panel.review, candidates)))
+    n_labels = found.n_labels
+    if not n_labels.any():  # Only gold items have features.
+        return _Standing(panel, n_labels, n_labels)
+    totals = found.slack.sum(axis=0)
+    best = np.flatnonzero(totals <= totals.min() * 1.001)[-1]
+    typical_slack = max(totals[best] / n_labels.sum(), _LEAST_SLACK)
+    slack = found.slack[:, best] + _TYPICAL_LABELS * typical_slack
+    self_consistency = (n_labels + _TYPICAL_LABELS) / slack
+    typical_distance = np.median(found.distance[n_labels > 0, best]) + 1e-6
+    revised = replace(
+        panel,
+        care=self_consistency / np.average(self_consistency, weights=n_labels),
+        closeness=2 * typical_distance / (found.distance[:, best] + typical_distance),
+        stiffness=float(candidates[best]),
+    )
+    return _Standing(revised, n_labels, self_consistency)
+
+
+def _fit_consensus(
+    training: Training, shards: Shards, standing: _Standing, penalty: float, n_steps: int
+) -> tuple[Panel, Trace]:
+    """A loose panel pulls on the consensus less than its pooled labels would, and the penalty,
+    which was chosen for those, is weakened to match."""
+    panel, features, problem = standing.panel, training.features, training.problem
+    of_labels = CURVATURE * panel.care * standing.n_labels
+    of_gold = CURVATURE * problem.n_gold + 1
+    pull, of_offset = (
+        float((of_labels * hold / (of_labels + hold)).sum()) + of_gold
+        for hold in (panel.closeness * panel.stiffness, panel.closeness)
+    )
+    pooled = of_labels.sum() + of_gold
+    precision = np.append(np.full(features.n_features, penalty * pull / pooled), 1e-4)
+    curvature = np.append(np.minimum(pooled * features.support / features.n_items, pull), of_offset)
+    precision, scale = (
+        np.repeat(each, panel.consensus.shape[1])
+        for each in (precision, np.sqrt(precision + curvature))
+    )
+    objectives: list[float] = []
+
+    def at(scaled: Floats) -> Panel:
+        return replace(panel, consensus=(scaled / scale).reshape(panel.consensus.shape))
+
+    def evaluate(scaled: Floats) -> tuple[float, Floats]:
+        terms = penalised(
+            reduce(trees.add, shards.map(at(scaled).terms)), scaled / scale, precision
+        )
+        return terms.loss, terms.gradient / scale
+
+    def report(intermediate_result: OptimizeResult) -> None:
+        objectives.append(-float(intermediate_result.fun))
+        training.passes.monitor.step(_NAME, State(None, Trace(tuple(objectives))))
+
+    options = {"maxiter": n_steps, "maxls": 4, "ftol": _TOLERANCE * problem.options.tol}
+    start = panel.consensus.ravel() * scale
+    found = minimize(evaluate, start, jac=True, method="L-BFGS-B", callback=report, options=options)
+    return at(found.x), Trace(tuple(objectives), converged=len(objectives) < n_steps)
+
+
+def _link(training: Training, shards: Shards, panel: Panel) -> float:
+    problem = training.problem
+    sample = partial(panel.held_out_sample, problem.options.seed, _LINK_LABELS / problem.n_labels)
+    return fit_link(*trees.concatenate(shards.map(sample)))
+
+
+MULTI_EXPERT = TrainerSpec(
+    name=_NAME,
+    tasks=("categorical",),
+    options=PRIOR_OPTIONS,
+    width=lambda n_classes, n_features: n_classes * (n_classes + n_features + 1),
+    fit=_fit,
+)

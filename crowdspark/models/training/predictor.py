@@ -1,0 +1,61 @@
+"""What every trained model leaves for new items: scores that are linear in the features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Floats
+from crowdspark.blocks.features import Layout, Matrix
+from crowdspark.models.fitted import Stored
+from crowdspark.models.posterior import softmax
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Of classes, the scores are log probabilities up to a constant. Of numbers, the value."""
+
+    layout: Layout
+    weights: Floats
+    """(D + 1, K), or (D + 1, 1) for numbers, on the features' own scale. Intercepts come last."""
+    std: float | None = None
+    """Of a true value around its prediction. None for classes."""
+    confusion: Floats | None = None
+    """(K, K) if the classes are predicted as one annotator would give them."""
+
+    def scores(self, matrix: Matrix) -> Floats:
+        scores: Floats = matrix @ self.weights[:-1] + self.weights[-1]
+        return scores
+
+    def probabilities(self, matrix: Matrix) -> Floats:
+        """(n, K)"""
+        probabilities, _ = softmax(self.scores(matrix))
+        return probabilities if self.confusion is None else probabilities @ self.confusion
+
+    def stored(self, kind: str, by_annotator: Mapping[str, Array]) -> Stored:
+        """`by_annotator` holds one of the three forms that `restore_predictor` reads."""
+        facts = {"features": [list(column) for column in self.layout], "std": self.std}
+        return Stored(kind, by_annotator, {"weights": self.weights}, facts)
+
+
+def is_predictor(stored: Stored) -> bool:
+    """Whether a saved model was trained on features."""
+    return "features" in stored.facts
+
+
+def restore_predictor(stored: Stored, annotator: int | None = None) -> Predictor:
+    """The predictor of the truth, or of the labels that one annotator would give."""
+    layout = tuple((name, length) for name, length in stored.facts["features"])
+    consensus = Predictor(layout, stored.shared["weights"], stored.facts["std"])
+    if annotator is None:
+        return consensus
+    own = {name: rows[annotator] for name, rows in stored.by_annotator.items()}
+    if "weights" in own:
+        return replace(consensus, weights=own["weights"])
+    if consensus.std is None:
+        return replace(consensus, confusion=own["confusion"])
+    weights = own["slope"] * consensus.weights
+    weights[-1] += own["offset"]
+    return Predictor(layout, weights, float(np.hypot(own["slope"] * consensus.std, own["std"])))

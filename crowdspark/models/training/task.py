@@ -1,0 +1,74 @@
+"""What a trained model is given, and how it presents itself."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from crowdspark.blocks.block import Block
+from crowdspark.models.fitted import Fit
+from crowdspark.models.passes import Passes
+from crowdspark.models.problem import Problem
+from crowdspark.models.training.scaling import Description
+
+G = TypeVar("G")
+G_co = TypeVar("G_co", covariant=True)
+T = TypeVar("T")
+V = TypeVar("V")
+
+
+class Groups(Protocol[G_co]):
+    """Records that rest on the executors."""
+
+    def map(self, function: Callable[[G_co], T]) -> list[T]:
+        """A function of each, in the order of their keys."""
+
+
+class Regrouper(Protocol):
+    """Shuffles parts of the blocks, so that features never have to reach the driver."""
+
+    def regroup(
+        self,
+        split: Callable[[Block], Iterable[tuple[int, V]]],
+        n_groups: int,
+        gather: Callable[[list[V]], G],
+    ) -> AbstractContextManager[Groups[G]]:
+        """Make a record of the parts under each key in `range(n_groups)` that has any."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """One data set with features, ready to be fitted."""
+
+    passes: Passes
+    regrouper: Regrouper
+    problem: Problem
+    features: Description
+    penalty: float | None
+    """None to choose it from held-out labels."""
+    n_shards: int
+    """How many parts the annotators' own problems are split into."""
+
+    @property
+    def has_one_voice(self) -> bool:
+        """Whether one annotator gave every label, so that nothing can contradict them."""
+        return int((self.problem.labels_by_annotator > 0).sum()) == 1 and not self.problem.n_gold
+
+
+ONE_VOICE_WARNING = (
+    "Annotator quality cannot be estimated from one annotator, so each label is taken as given. "
+    "Add annotators, or give --gold."
+)
+
+
+@dataclass(frozen=True)
+class TrainerSpec:
+    """A model as `train --model` names it."""
+
+    name: str
+    tasks: tuple[str, ...]
+    options: frozenset[str]
+    """The fields of `PriorOptions` that it honours. It refuses the others."""
+    width: Callable[[int, int], int]
+    """How many numbers it keeps for each annotator, given the counts of classes and features."""
+    fit: Callable[[Training], Fit]

@@ -1,0 +1,133 @@
+"""The annotators' side of a trained classifier: confusion matrices, under the predictor's prior."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdspark.blocks.arrays import Array, Floats, Ints
+from crowdspark.blocks.block import Block, ItemRows
+from crowdspark.blocks.features import features_of
+from crowdspark.models.auto.blend import Blend, Rescaling, damping_for
+from crowdspark.models.auto.copiers import Copiers
+from crowdspark.models.auto.dependence import Residuals, judge, residuals
+from crowdspark.models.dawid_skene import Confusions, Matrices, confusion_counts, solve_matrices
+from crowdspark.models.fitted import Columns, Posterior, Quality, Stored
+from crowdspark.models.loop import Statistics
+from crowdspark.models.ordinal import GradeSums, is_graded, solve_graded
+from crowdspark.models.posterior import safe_log
+from crowdspark.models.priors import DEFAULT_ACCURACY, DEFAULT_STRENGTH, Priors, even_errors
+from crowdspark.models.training.predictor import Predictor
+from crowdspark.models.training.task import ONE_VOICE_WARNING, Training
+
+PRIOR_OPTIONS = frozenset(
+    {"smoothing", "prior_accuracy", "prior_sensitivity", "prior_specificity", "annotator_priors"}
+)
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The steps of Dawid and Skene's fit, in which an item's own prior comes from its features."""
+
+    n_classes: int
+    priors: Priors
+    is_graded: bool
+    as_given: bool
+    """Whether the labels are taken for the truth."""
+    name: str = "annotators"
+
+    @classmethod
+    def of(cls, training: Training) -> "Votes":
+        """A lone annotator is believed, unless a prior says how far to believe them."""
+        problem, priors = training.problem, training.problem.priors
+        is_default = (priors.strength <= DEFAULT_STRENGTH) & (priors.accuracy.T == DEFAULT_ACCURACY)
+        as_given = training.has_one_voice and bool(is_default.all())
+        return cls(problem.n_classes, priors, is_graded(problem), as_given)
+
+    @property
+    def width(self) -> int:
+        return self.n_classes**2
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (ONE_VOICE_WARNING,) if self.as_given else ()
+
+    def start(self) -> Confusions:
+        """Everyone is as their prior expects. Vote shares would make a lone label look right."""
+        counts = even_errors(self.priors.accuracy, self.n_classes)
+        totals = GradeSums(np.zeros(self.n_classes), counts.sum(axis=0))
+        return self.m_step(self.solve(np.arange(len(counts)), counts, totals), totals, None)
+
+    def e_step(self, block: Block, parameters: Confusions | None) -> Statistics[Floats, GradeSums]:
+        assert parameters is not None
+        probabilities, log_evidence = parameters.expect(block)
+        counts = confusion_counts(block, probabilities, self.n_classes)
+        totals = GradeSums(np.ones(block.n_items) @ probabilities, counts.sum(axis=0))
+        return Statistics(counts, totals, log_evidence)
+
+    def solve(self, annotators: Ints, rows: Floats, totals: GradeSums) -> Matrices:
+        if self.as_given:
+            solved = solve_matrices(annotators, 0 * rows, self.priors)
+            return replace(solved, log_confusion=safe_log(np.eye(self.n_classes) + 0 * rows))
+        if self.is_graded:
+            return solve_graded(annotators, rows, totals.confusion, self.priors)
+        return solve_matrices(annotators, rows, self.priors)
+
+    def m_step(
+        self, solved: Matrices, totals: GradeSums, previous: Confusions | None
+    ) -> Confusions:
+        return Confusions(solved, self.priors.class_shares(totals.classes))
+
+    def log_prior(self, parameters: Confusions) -> float:
+        return float(parameters.matrices.log_prior.sum())
+
+
+def with_prior(predictor: Predictor, block: Block) -> Block:
+    """The block, with the prediction for each item that has features as its prior."""
+    if (features := features_of(block)) is None:
+        return block
+    return replace(block, prior=ItemRows(features.items, predictor.probabilities(features.matrix)))
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A fitted model of classes that has a predictor."""
+
+    kind: str
+    predictor: Predictor
+    crowd: Blend
+    saved: Mapping[str, Array]
+    """What predicts each annotator's labels."""
+    columns: Columns
+    """More columns of `annotators/`."""
+
+    @property
+    def class_prior(self) -> Floats:
+        return self.crowd.class_prior
+
+    def posterior(self, block: Block) -> Posterior:
+        return self.crowd.posterior(with_prior(self.predictor, block))
+
+    def quality(self) -> Quality:
+        return replace(self.crowd.quality(), columns=self.columns)
+
+    def confusion(self, annotators: Ints) -> Floats:
+        return self.crowd.confusion(annotators)
+
+    def stored(self) -> Stored:
+        return self.predictor.stored(self.kind, self.saved)
+
+
+def calibrate(training: Training, predictor: Predictor, confusions: Confusions) -> Blend:
+    """Discount an item's votes as far as the annotators share errors, by the test of `auto`."""
+    problem = training.problem
+    items_per_class = problem.n_overlapping / problem.n_classes
+    sums = training.passes.sum(partial(_residuals, predictor, confusions))
+    damping = damping_for(judge(sums, items_per_class), items_per_class)
+    nobody = Copiers(np.full(problem.n_annotators, -1), *np.zeros((2, problem.n_annotators)))
+    return Blend(confusions, (confusions,) if damping.weight else (), damping, Rescaling(), nobody)
+
+
+def _residuals(predictor: Predictor, confusions: Confusions, block: Block) -> Residuals:
+    return residuals(confusions, with_prior(predictor, block))
