@@ -1,0 +1,95 @@
+"""`crowdspark.train` and `crowdspark.predict`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from crowdspark.api.call import call
+from crowdspark.api.result import Result
+from crowdspark.commands import predict as predicting
+from crowdspark.commands import train as training
+from crowdspark.commands.context import Context
+from crowdspark.errors import InputError
+from crowdspark.outputs import model_files
+from crowdspark.outputs.model_files import SavedModel
+from crowdspark.outputs.run import Json, Run
+from crowdspark.outputs.summary import describe_fit
+
+if TYPE_CHECKING:
+    from crowdspark.api.trained_model import TrainedModel
+
+
+class TrainResult(Result):
+    """A `Result` with `coefficients`, and a model that outlives `close()`."""
+
+    def __init__(
+        self,
+        saved: Callable[[], SavedModel],
+        run: Json,
+        summary: str,
+        tables: Mapping[str, Callable[[], Any]],
+        release: Callable[[], None],
+    ) -> None:
+        super().__init__(run, summary, tables, release)
+        self._saved = saved()
+
+    @cached_property
+    def model(self) -> TrainedModel:
+        """The predictor, as a stage for a pyspark.ml Pipeline."""
+        return self.model_of(None)
+
+    def model_of(self, annotator: Any) -> TrainedModel:
+        """The predictor of the labels that one annotator would give."""
+        from crowdspark.api.trained_model import TrainedModel
+
+        return TrainedModel.of(self._saved, annotator)
+
+    def transform(self, table: Any) -> Any:
+        """Short for `model.transform(table)`."""
+        return self.model.transform(table)
+
+
+def train(labels: Any, features: Any, **options: Any) -> TrainResult:
+    """Learn a predictor from features, together with the true labels and annotator quality.
+
+    `labels` and `options` are as for `aggregate`, with those of `crowdspark train --help`:
+    `model="multi-expert"`, `feature_columns=["embedding"]`, `penalty=10`. `features` has a row for
+    each item: its id, and columns of numbers, arrays or Spark ML vectors.
+
+    Raises `InputError` for bad options or data, and `QualityGateError` for a failed check.
+    """
+    saved: list[SavedModel] = []
+
+    def run(settings: training.Settings, context: Context) -> Run:
+        made = training.run(settings, context)
+        parts = (
+            made.tables[name].collect()[0]
+            for name in (model_files.BY_ANNOTATOR, model_files.SHARED)
+        )
+        saved.append(SavedModel.from_files(made.documents[model_files.DOCUMENT], *parts))
+        return made
+
+    values = {"labels": labels, "features": features, **options}
+    like = features if hasattr(type(features), "sparkSession") else labels
+    return call("train", run, describe_fit, like, values, partial(TrainResult, saved.pop))
+
+
+def predict(model: Any, features: Any, **options: Any) -> Result:
+    """Predict for new items. The result's `predictions` is a table of the kind of `features`.
+
+    `model` is what `train` returned, or the folder that it wrote. `options` are those of
+    `crowdspark predict --help`, such as `annotator="ann"` or `output="runs/predicted"`.
+    """
+    if isinstance(model, TrainResult):
+        model = model._saved
+    elif not isinstance(model, str) and not hasattr(model, "__fspath__"):
+        raise InputError(
+            f"The model cannot be a {type(model).__name__}.",
+            "Give the result of `train` or its folder first, and then the features.",
+        )
+    values = {"from_": model, "features": features, **options}
+    return call(
+        "predict", predicting.run, predicting.describe_predictions, features, values, Result
+    )

@@ -1,0 +1,135 @@
+"""`crowdspark train`: a predictor, the true labels and annotator quality, learnt together."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+from crowdspark.blocks.features import FEATURES
+from crowdspark.commands.context import Context, output_of
+from crowdspark.commands.fit_run import fit_run
+from crowdspark.commands.loading import LabelSettings, Loaded, loading
+from crowdspark.contracts.tables import contract
+from crowdspark.engine.regroup import BlockRegrouper
+from crowdspark.errors import InputError
+from crowdspark.inputs.features import check_present, only_columns
+from crowdspark.inputs.source import Source
+from crowdspark.inputs.tables import open_table
+from crowdspark.models.training import registry
+from crowdspark.models.training.linear import LINEAR
+from crowdspark.models.training.logistic import LOGISTIC
+from crowdspark.models.training.predictor import restore_predictor
+from crowdspark.models.training.scaling import describe
+from crowdspark.models.training.task import Training
+from crowdspark.options.declare import (
+    TableSource,
+    changed,
+    choice,
+    number,
+    option,
+    required,
+    source,
+    texts,
+)
+from crowdspark.options.modelling import PriorOptions
+from crowdspark.options.running import OutputOptions
+from crowdspark.outputs import model_files
+from crowdspark.outputs.predictions import coefficient_table
+from crowdspark.outputs.run import Run, one_part
+from crowdspark.outputs.summary import count, describe_fit
+from crowdspark.packing.features import attach_features
+from crowdspark.packing.sides import Side
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(LabelSettings, OutputOptions):
+    """The features and the model"""
+
+    features: TableSource = required(
+        "a table with a row for each item: its id, and numbers, arrays or Spark ML vectors",
+        source,
+        metavar="SRC",
+    )
+    feature_columns: tuple[str, ...] | None = option(
+        "the columns to learn from (default: all but the item's id)", texts, metavar="A,B,C"
+    )
+    model: str | None = option(
+        "logistic (the default), linear (the default for --task continuous) or multi-expert",
+        choice(*registry.TRAINERS),
+        metavar="NAME",
+    )
+    penalty: float | None = option(
+        "the precision of the prior on each standardised weight (default: by cross-validation)",
+        number(1e-6),
+        metavar="X",
+    )
+
+
+def run(settings: Settings, context: Context) -> Run:
+    """Fit the model. Nothing is written."""
+    default = LINEAR if settings.task in LINEAR.tasks else LOGISTIC
+    spec = registry.TRAINERS[settings.model or default.name]
+    task = LINEAR.tasks[0] if spec is LINEAR and settings.task == "categorical" else settings.task
+    settings = replace(settings, model=spec.name, task=task)
+    registry.check_options(spec, task, changed(settings, PriorOptions))
+    context.check_output(settings)
+    side = Side(FEATURES, _chosen_features(settings, context), attach_features)
+    with loading(settings, context, partial(registry.check_shape, spec), [side]) as loaded:
+        with context.phase("fit"):
+            training = _training(settings, loaded)
+            registry.check_shape(spec, loaded.problem, training.features.n_features)
+            fit = spec.fit(training)
+        n_without = loaded.problem.n_items - training.features.n_items
+        if n_without:
+            warning = f"{count(n_without, 'item')} had no features, and went by the labels alone."
+            fit = replace(fit, warnings=(*fit.warnings, warning))
+        made = fit_run("train", settings, loaded, fit, context)
+        coefficients = coefficient_table(restore_predictor(fit.model.stored()), loaded.names)
+    counts = {"n_features": training.features.n_features, "n_items_without_features": n_without}
+    tables = {**made.tables, "coefficients": one_part(coefficients)}
+    document = made.documents[model_files.DOCUMENT]
+    document = document | {"facts": document["facts"] | {"item_column": settings.item_column}}
+    documents = {**made.documents, model_files.DOCUMENT: document}
+    return replace(made, record=made.record | counts, tables=tables, documents=documents)
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Fit the model and write the run."""
+    output_of(settings)
+    result = run(settings, context)
+    try:
+        return describe_fit(context.write(result, settings))
+    finally:
+        result.release()
+
+
+def open_features(features: TableSource, item_column: str | None, context: Context) -> Source:
+    """A table of `item` and every other column as it is."""
+    return open_table(
+        features,
+        contract("inputs/features"),
+        context.spark,
+        flag=FEATURES,
+        columns={"item": item_column},
+        keep_rest=True,
+    )
+
+
+def _chosen_features(settings: Settings, context: Context) -> Source:
+    table = open_features(settings.features, settings.item_column, context)
+    others = [name for name in table.columns if name != "item"]
+    if not others:
+        raise InputError(
+            f"There is no feature in {table.name}, only the items' ids.",
+            "Add columns of numbers, or use `crowdspark aggregate`.",
+        )
+    check_present(settings.feature_columns or (), others, table.name)
+    return only_columns(table, settings.feature_columns or others)
+
+
+def _training(settings: Settings, loaded: Loaded) -> Training:
+    """An annotator's shard holds a copy of the features for each label."""
+    passes, problem = loaded.passes, loaded.problem
+    by_size = math.ceil(loaded.crowd.n_partitions * problem.n_labels / problem.n_items)
+    n_shards = min(settings.annotator_partitions or by_size, problem.n_annotators)
+    regrouper = BlockRegrouper(passes.blocks)
+    return Training(passes, regrouper, problem, describe(passes), settings.penalty, n_shards)
