@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from crowdspark.api.aggregate import aggregate
     from crowdspark.api.plan import plan
     from crowdspark.api.result import Result
+    from crowdspark.api.train import predict, train
+    from crowdspark.api.trained_model import TrainedModel
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,15 +21,21 @@ __all__ = [
     "InputError",
     "QualityGateError",
     "Result",
+    "TrainedModel",
     "aggregate",
     "plan",
+    "predict",
+    "train",
 ]
 
 # Imported on first use: executors and the command line import this package too, and need none.
 _MODULES = {
     "Result": "result",
+    "TrainedModel": "trained_model",
     "aggregate": "aggregate",
     "plan": "plan",
+    "predict": "train",
+    "train": "train",
 }
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
     "evaluate": "score a run against known true labels, beside the majority vote",
+    "train": "learn a predictor from features, with the true labels and annotator quality",
+    "predict": "apply a trained model to new items",
     "count": "count the labels given in a period",
     "publish": "copy a run into Spark's catalog or a JDBC database",
     "validate": "check labels, or audit a run, with Great Expectations",
