@@ -6,8 +6,9 @@ RUN := scripts/run
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-10s %s\n", $$1, $$2}'
 
-demo: ## Aggregate the simulated example on Spark
+demo: ## Aggregate the simulated example on Spark, and write its report
 	$(RUN) crowdspark aggregate --labels examples/reviews/labels.csv --output out/demo --partitions 2 --overwrite
+	$(RUN) crowdspark report --from out/demo --truth examples/reviews/truth.csv
 
 test: ## Run the tests, less the slow suites
 	$(RUN) pytest --ignore tests/slow $(ARGS)

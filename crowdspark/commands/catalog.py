@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
+    "report": "write a page that says whether a run's labels can be trusted",
+    "explain": "show how each vote moved one item's label",
+    "export": "write a run's tables as CSV or xlsx",
     "evaluate": "score a run against known true labels, beside the majority vote",
     "train": "learn a predictor from features, with the true labels and annotator quality",
     "predict": "apply a trained model to new items",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,8 +11,11 @@ from crowdspark.commands.context import Context
 from crowdspark.engine.dataset import Engine
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.runtime import SMALL_BYTES
+from crowdspark.errors import CrowdsparkError, InputError
 from crowdspark.options.declare import TableSource
 from crowdspark.outputs.saved import SavedRun, open_run
+from crowdspark.storage.interface import Storage
+from crowdspark.storage.locate import storage_for
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -48,3 +52,31 @@ def open_to_scan(
     if spark is not context.spark:
         opened = opener(context.spark)
     return opened, context.runtime.engine_for(n_bytes), n_bytes
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    """A file that may be written."""
+
+    storage: Storage
+    path: str
+
+    def write(self, content: bytes) -> None:
+        try:
+            self.storage.write_bytes(self.path, content)
+        except OSError as error:
+            raise CrowdsparkError(
+                f"Writing {self.path} failed: {error}.",
+                "Check the path, its permissions and the free space, or give another --output.",
+            ) from error
+
+
+def output_file(location: str, overwrite: bool, context: Context) -> OutputFile:
+    """Refuse, before any work, a place that is taken. A bare path is on this machine's disk."""
+    storage = storage_for(location, context.spark if "://" in location else None)
+    path = storage.absolute(location)
+    if storage.is_folder(path):
+        raise InputError(f"The output {location} is a folder.", "Give the name of a file.")
+    if storage.exists(path) and not overwrite:
+        raise InputError(f"The output {location} exists.", "Add --overwrite, or give a new name.")
+    return OutputFile(storage, path)

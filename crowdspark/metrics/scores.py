@@ -69,14 +69,20 @@ class ClassSums:
         share = wilson(self.right[index], n_items)
         return Estimate(*(2 * j / (1 + j) for j in vars(share).values()))
 
-    def reliability(self) -> list[dict[str, float | None]]:
-        """For each bin that holds an answer: how sure the answers were, and how often right."""
-        bins = self.by_group.sum(axis=0)[4:].reshape(3, -1).T
-        return [
-            {"n_answers": int(n), "confidence": sure / n, **_named("accuracy", wilson(right, n))}
-            for n, right, sure in bins
-            if n
-        ]
+    @property
+    def by_confidence(self) -> Floats:
+        """(bins, 3)"""
+        bins: Floats = self.by_group.sum(axis=0)[4:].reshape(3, -1).T
+        return bins
+
+
+def reliability(by_confidence: Floats) -> list[dict[str, float | None]]:
+    """How sure and how often right each bin was, from its answers, right ones and confidence."""
+    return [
+        {"n_answers": round(n), "confidence": sure / n, **_named("accuracy", wilson(right, n))}
+        for n, right, sure in by_confidence
+        if n
+    ]
 
 
 def _named(name: str, estimate: Estimate) -> dict[str, float | None]:

@@ -159,7 +159,10 @@ def _class_figures(task: str, classes: tuple[str, ...], own: ClassSums, plain: C
         f1 = (sums.f1(index) for index in indices.tolist())
         figures[method]["f1"] = {name: e and asdict(e) for name, e in zip(classes, f1, strict=True)}
     support = dict(zip(classes, own.true[indices].astype(int).tolist(), strict=True))
-    return figures | {"items_by_class": support, "reliability": own.reliability()}
+    return figures | {
+        "items_by_class": support,
+        "reliability": scores.reliability(own.by_confidence),
+    }
 
 
 def _figures(statistics: Mapping[str, Statistic], own: Floats, plain: Floats) -> Json:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from crowdspark.outputs.summary import printable
 
@@ -31,3 +32,10 @@ def aligned(rows: Sequence[Sequence[str]], n_left: int = 1) -> Iterator[str]:
             for at, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         yield f"  {'   '.join(cells)}".rstrip()
+
+
+def period_name(start: datetime, unit: str) -> str:
+    """Such as `3 Mar 2024` for a day or a week, or `Mar 2024` for a month."""
+    if unit in ("month", "year"):
+        return f"{start:%b %Y}" if unit == "month" else str(start.year)
+    return f"{start.day} {start:%b %H:%M}" if unit == "hour" else f"{start.day} {start:%b %Y}"

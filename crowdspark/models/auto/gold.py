@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdspark.blocks import trees
 from crowdspark.blocks.arrays import Bools, Floats, Ints
-from crowdspark.blocks.block import Block
+from crowdspark.blocks.block import Block, sum_by
 from crowdspark.blocks.hashing import uniform
 from crowdspark.models.auto.blend import Blend, Rescaling, finite_log
 from crowdspark.models.auto.copiers import Copiers
@@ -25,6 +25,7 @@ _FOLDS = 4
 _FORGETTING_STEPS = 4
 _FOLD_STREAM = 1
 _TIE = 1e-9
+_CONFIDENCE_BINS = 10
 
 _LOG_TEMPERATURES = np.log(2) * np.arange(-8, 25) / 8
 """From 1/2 to 8. Gold is often easier than the other items, so it may sharpen only so far."""
@@ -43,6 +44,8 @@ class HeldOut:
     n_right_by_majority: float
     log_likelihood: Floats
     """(temperatures, floors) of the gold, under each rescaling."""
+    by_confidence: Floats
+    """(bins, 3) the items, the right ones and their confidence, before any rescaling."""
 
     def rescaling(self) -> Rescaling:
         """The posterior mean, under a prior that favours no change."""
@@ -92,7 +95,8 @@ def _score_fold(
 
 def _score(seed: int, fold: int, blend: Blend, block: Block) -> HeldOut:
     if block.gold is None:
-        return HeldOut(0, 0.0, 0.0, np.zeros((len(_LOG_TEMPERATURES), len(_FLOORS))))
+        no_likelihood = np.zeros((len(_LOG_TEMPERATURES), len(_FLOORS)))
+        return HeldOut(0, 0.0, 0.0, no_likelihood, np.zeros((_CONFIDENCE_BINS, 3)))
     is_scored = _in_fold(seed, fold, block) & (block.labels_by_item > 0)
     gold = trees.take(block.gold, is_scored[block.gold.items])
     blind, n_classes = replace(block, gold=None), len(blend.class_prior)
@@ -102,14 +106,19 @@ def _score(seed: int, fold: int, blend: Blend, block: Block) -> HeldOut:
     for temperature in np.exp(_LOG_TEMPERATURES):
         of_gold = softmax(logs / temperature)[0][rows, gold.values, None]
         log_likelihood.append(safe_log(of_gold + _FLOORS * (1 / n_classes - of_gold)).sum(axis=0))
+    credit, confidence = _credit(probabilities, gold.values), probabilities.max(axis=1)
+    bins = np.minimum((confidence + _TIE) * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(np.intp)
+    binned = (np.ones(len(bins)), credit, confidence)
     return HeldOut(
         len(gold.items),
-        _count_right(probabilities, gold.values),
-        _count_right(vote_shares(blind, n_classes)[gold.items], gold.values),
+        float(credit.sum()),
+        float(_credit(vote_shares(blind, n_classes)[gold.items], gold.values).sum()),
         np.array(log_likelihood),
+        np.column_stack([sum_by(bins, values, _CONFIDENCE_BINS) for values in binned]),
     )
 
 
-def _count_right(probabilities: Floats, truth: Ints) -> float:
+def _credit(probabilities: Floats, truth: Ints) -> Floats:
     is_top = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
-    return float((is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)).sum())
+    credit: Floats = is_top[np.arange(len(truth)), truth] / is_top.sum(axis=1)
+    return credit

@@ -46,6 +46,7 @@ def _fit(passes: Passes, problem: Problem) -> Fit:
                 "held_out_items": held_out.n_items // len(questions),
                 "held_out_accuracy": held_out.n_right / held_out.n_items,
                 "majority_accuracy": held_out.n_right_by_majority / held_out.n_items,
+                "by_confidence": held_out.by_confidence.tolist(),
                 **vars(rescaling),
             }
     blends = ensemble.blends(rescaling, copiers)

@@ -1,0 +1,149 @@
+"""`crowdspark explain`: how each vote moved one item's label."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdspark.blocks.block import Block
+from crowdspark.commands.context import Context
+from crowdspark.commands.finished import open_finished, open_to_scan
+from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.local import LocalEngine
+from crowdspark.errors import InputError
+from crowdspark.inputs.labels import open_labels
+from crowdspark.inputs.source import Chunk, Source
+from crowdspark.inputs.votes import KIND_OF_TASK
+from crowdspark.models import registry
+from crowdspark.options.declare import build, changed, required, text
+from crowdspark.options.finished import FromOptions
+from crowdspark.options.reading import ReadOptions
+from crowdspark.options.running import EngineOptions
+from crowdspark.outputs.model_files import SavedModel
+from crowdspark.outputs.saved import SavedRun
+from crowdspark.outputs.summary import count, printable
+from crowdspark.packing.buckets import VOTES, into_buckets
+from crowdspark.packing.columns import as_array, positions_in
+from crowdspark.packing.pack import Packer
+from crowdspark.packing.vocabulary import NumberCodec, Vocabulary
+from crowdspark.report.explanation import Case, Row, explain
+from crowdspark.report.results import Results, class_indices, codec_of, open_results, with_text_ids
+from crowdspark.report.wording import measure, percent
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FromOptions, ReadOptions, EngineOptions):
+    """The item (the labels are read as the run read them, unless an option says otherwise)"""
+
+    item: str = required("the item's id", text, "ID")
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Find the item's votes and its result where the data lies, and weigh them here."""
+    run, item = open_finished(settings.from_, context), settings.item.strip()
+    saved = run.model()
+    (labels, results), engine, _ = open_to_scan(
+        partial(_open, run, settings),
+        lambda opened: (opened[0].n_bytes, opened[1].source.n_bytes),
+        context,
+        run.folder,
+        settings.labels,
+    )
+    with context.phase("read"):
+        found = _about(item, results.source.chunks(engine).map(with_text_ids), "the run")
+        chunks = _about(item, labels.chunks(engine), labels.name)
+    table = pa.concat_tables(chunk.table for chunk in found)
+    if "tag" in table.column_names:
+        table = table.take(class_indices(table["tag"], saved.names.classes).argsort())
+    rows = table.to_pylist()
+    votes, unused = _pack(chunks, run, saved, rows[0])
+    annotators = saved.annotators.take(votes.annotators).to_pylist()
+    is_trained = run.has("coefficients")
+    own_prior = "Its own prior" if run.record["settings"].get("item_priors") else None
+    case = Case(votes, annotators, rows, "Its features" if is_trained else own_prior)
+    lines = [f"Item {item}: {_outcome(rows)}", *_caveats(case, unused)]
+    if votes.n_labels:
+        model = registry.restore(saved.stored.parts()[0] if is_trained else saved.stored)
+        lines += explain(model, saved.names.classes, case)
+    return "\n".join(map(printable, lines))
+
+
+def _open(run: SavedRun, settings: Settings, spark: SparkSession | None) -> tuple[Source, Results]:
+    recorded = run.record["settings"]
+    names = [field.name for field in dataclasses.fields(ReadOptions)]
+    given = {name: getattr(settings, name) for name in ["labels", *changed(settings, ReadOptions)]}
+    inherited = {name: recorded.get(name) for name in names if recorded.get(name) != []}
+    options = replace(build(ReadOptions, inherited), **given)
+    labels = open_labels(options, KIND_OF_TASK[run.record["task"]], spark)
+    return labels, open_results(run, "explain", spark)
+
+
+def _about(item: str, chunks: Dataset[Chunk], where: str) -> list[Chunk]:
+    def own_rows(chunk: Chunk) -> Iterator[Chunk]:
+        if len(rows := chunk.table.filter(pc.equal(chunk.table["item"], item))):
+            yield Chunk(rows, len(rows))
+
+    if not (found := chunks.flat_map(own_rows).collect()):
+        raise InputError(
+            f"There is no item {item!r} in {where}.",
+            "Write the id as the labels do, and give the labels that the run was fitted to.",
+        )
+    return found
+
+
+def _pack(
+    chunks: list[Chunk], run: SavedRun, saved: SavedModel, result: Row
+) -> tuple[Block, Counter[str]]:
+    """The votes as the run would have packed them, and those left out by reason."""
+    (bucket,) = into_buckets({VOTES: LocalEngine().distribute(chunks)}, 1).collect()
+    voters = as_array(bucket.tables[VOTES]["annotator"]).cast(pa.string()).unique().drop_null()
+    strangers = voters.filter(positions_in(voters, saved.annotators) < 0)
+    value = result.get("value")
+    codec = NumberCodec(len(value)) if isinstance(value, list) else codec_of(run)
+    vocabulary = Vocabulary(saved.annotators, pa.array(saved.slices, pa.string()), codec)
+    packer = Packer(vocabulary, strangers, run.record["settings"]["repeats"], {}, ())
+    block, manifest = next(packer.pack(bucket))
+    assert manifest.leftovers is not None
+    unused = Counter(manifest.leftovers.rejected["reason"].to_pylist())
+    unused += Counter(
+        abstained=len(manifest.leftovers.abstained), repeat=manifest.leftovers.n_merged
+    )
+    return replace(block, gold=None), unused
+
+
+def _outcome(rows: list[Row]) -> str:
+    result = rows[0]
+    if result.get("label") is None and result.get("value") is None:
+        return "no label, since it had no usable vote"
+    if "tag" in result:
+        return ", ".join(str(row["tag"]) for row in rows if row["label"]) or "no tag"
+    if "label" in result:
+        cheapest = ", the choice of least expected cost" if "expected_cost" in result else ""
+        return f"labelled {result['label']}, {percent(result['confidence'], 1)} sure{cheapest}"
+    if isinstance(result["value"], list):
+        return "; ".join(map(measure, result["value"]))
+    return f"{measure(result['value'])}, give or take {measure(result['std'], digits=2)}"
+
+
+def _caveats(case: Case, unused: Counter[str]) -> Iterator[str]:
+    result = case.results[0]
+    if unused:
+        reasons = (f"{why.replace('_', ' ')} ({n:,})" for why, n in sorted(unused.items()))
+        yield f"Not counted: {', '.join(reasons).replace('excluded annotator', 'not in the run')}."
+    if result["is_gold"]:
+        yield "That was given as gold. Below is what the votes alone would say."
+    elif not case.is_as_fitted:
+        yield (
+            f"Warning: the run used {count(result['n_labels'], 'label')} of this item, and "
+            f"--labels has {case.votes.n_labels:,}. Below is what those votes alone would say."
+        )

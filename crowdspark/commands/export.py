@@ -1,0 +1,73 @@
+"""`crowdspark export`: a run's tables for a spreadsheet."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from crowdspark.commands.context import Context
+from crowdspark.commands.finished import open_finished, output_file
+from crowdspark.errors import InputError
+from crowdspark.options.declare import option, required, switch, text
+from crowdspark.options.finished import FromOptions
+from crowdspark.outputs.summary import count, layout
+from crowdspark.report.spreadsheet import MOST_ROWS, as_csv, as_workbook, flattened
+from crowdspark.report.tables import count_rows, table_names
+
+_FIRST = ("posteriors", "predictions", "assignments", "labels", "annotators", "review")
+_MOST_ROWS_UNASKED = 100_000
+"""A workbook leaves out a larger table, other than its first two, unless `--table` names it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FromOptions):
+    """The file"""
+
+    output: str = required("the file to write, ending in .csv or .xlsx", text, "FILE")
+    table: str | None = option(
+        "the one table to write, such as annotators (default: the items' labels as CSV, and every "
+        "table as a workbook)",
+        text,
+        metavar="NAME",
+    )
+    overwrite: bool = option("replace the file if it exists", switch, default=False)
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Write the file, and say what is in it."""
+    suffix = PurePosixPath(settings.output).suffix.lower()
+    if suffix not in (".csv", ".xlsx"):
+        raise InputError(
+            f"--output {settings.output} does not say which format to write.",
+            "End its name in .csv or .xlsx.",
+        )
+    run = open_finished(settings.from_, context)
+    file = output_file(settings.output, settings.overwrite, context)
+    names = _chosen(table_names(run), settings)
+    sizes = {name: count_rows(run, name) for name in names[: 1 if suffix == ".csv" else None]}
+    if sizes[names[0]] > MOST_ROWS:
+        raise InputError(
+            f"{names[0]} has {sizes[names[0]]:,} rows, and a spreadsheet holds {MOST_ROWS:,}.",
+            "Choose a smaller table with --table, read the Parquet, or use `crowdspark publish`.",
+        )
+    limits = dict.fromkeys(sizes, _MOST_ROWS_UNASKED) | dict.fromkeys(names[:2], MOST_ROWS)
+    kept = [name for name in sizes if sizes[name] <= limits[name]]
+    with context.phase("write"):
+        classes = run.record.get("classes", ())
+        tables = {name: flattened(run.table(name), classes) for name in kept}
+        file.write(as_csv(tables[names[0]]) if suffix == ".csv" else as_workbook(tables))
+    rows = [
+        (name, count(n_rows, "row") + ("" if name in kept else ", left out for its size"))
+        for name, n_rows in sizes.items()
+    ]
+    return layout(f"Wrote {settings.output}", rows, {"settings": {}})
+
+
+def _chosen(names: list[str], settings: Settings) -> list[str]:
+    """The tables to write, the main one first."""
+    if not names:
+        raise InputError(f"{settings.from_} has no tables.", "Give a run of aggregate or the like.")
+    if settings.table is None:
+        return [name for name in dict.fromkeys([*_FIRST, *names]) if name in names]
+    if settings.table not in names:
+        cause = f"The run has no table {settings.table!r}."
+        raise InputError(cause, f"Give one of {', '.join(names)}.")
+    return [settings.table]

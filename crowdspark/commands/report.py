@@ -1,0 +1,49 @@
+"""`crowdspark report`: one page that says whether a run's labels can be trusted."""
+
+from dataclasses import dataclass
+
+from crowdspark.commands.context import Context
+from crowdspark.commands.evaluate import score
+from crowdspark.commands.finished import OutputFile, open_finished, output_file
+from crowdspark.errors import InputError
+from crowdspark.options.declare import TableSource, option, source, switch, text
+from crowdspark.options.finished import FromOptions
+from crowdspark.options.running import EngineOptions
+from crowdspark.outputs.summary import printable
+from crowdspark.report.page.facts import Facts
+from crowdspark.report.page.render import render
+from crowdspark.report.page.verdict import verdict
+
+_FILE = "report.html"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FromOptions, EngineOptions):
+    """The page"""
+
+    output: str | None = option(
+        f"the file to write (default: {_FILE} in the run's folder)", text, metavar="FILE"
+    )
+    overwrite: bool = option("replace the file that --output names", switch, default=False)
+    truth: TableSource = option(
+        "a table of true labels to test the run against: item, label", source, metavar="SRC"
+    )
+
+
+def execute(settings: Settings, context: Context) -> str:
+    """Write the page, and say where it is."""
+    run = open_finished(settings.from_, context)
+    if "agreement" not in run.record:
+        raise InputError(
+            f"{settings.from_} holds the output of `crowdspark {run.record.get('command')}`, "
+            "which has no fit to report on.",
+            "Give a run of aggregate, train or replay. `crowdspark evaluate` scores predictions.",
+        )
+    file = OutputFile(run.storage, run.path(_FILE))
+    if settings.output is not None:
+        file = output_file(settings.output, settings.overwrite, context)
+    facts = Facts(run, None if settings.truth is None else score(run, settings.truth, context))
+    with context.phase("draw"):
+        found = verdict(facts)
+        file.write(render(facts, found).encode())
+    return f"{found.headline}.\nOpen the report in a browser: {printable(file.path)}"

@@ -1,0 +1,119 @@
+"""A run's tables as CSV or as a workbook, in which no cell of a user's text is a formula."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Font
+from openpyxl.utils import get_column_letter
+
+from crowdspark.packing.columns import as_array
+
+MOST_ROWS = 2**20 - 1
+"""What a sheet holds under its heading."""
+
+_BY_CLASS = {
+    "probabilities": ("probability", "class_indices"),
+    "vote_shares": ("vote_share", "voted_indices"),
+}
+_KEYS = ("rank", "item", "annotator")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_MOST_DIGITS = 15
+"""A spreadsheet would round a longer id."""
+_ROWS_AT_ONCE = 10_000
+
+
+def flattened(table: pa.Table, classes: Sequence[str]) -> pa.Table:
+    """The table in order of its ids, with a column for each class and no list left."""
+    if table.column_names[0] in _KEYS and table.column_names[1:2] != ["other_annotator"]:
+        table = table.sort_by(table.column_names[0])
+    columns: dict[str, Any] = {}
+    for name in table.column_names:
+        column = as_array(table[name])
+        if not pa.types.is_list(column.type):
+            columns[name] = column
+        elif name not in _BY_CLASS and not name.endswith("_indices"):
+            columns[name] = pa.array([_joined(map(repr, row or ())) for row in column.to_pylist()])
+        elif name in _BY_CLASS and "tag" not in table.column_names:
+            columns |= _by_class(table, name, classes)
+    return pa.table(columns)
+
+
+def _by_class(table: pa.Table, name: str, classes: Sequence[str]) -> dict[str, Any]:
+    """With many classes, one cell names those that are listed."""
+    prefix, indices = _BY_CLASS[name]
+    if indices not in table.column_names:
+        values = as_array(table[name]).flatten().to_numpy().reshape(-1, len(classes))
+        return {f"{prefix}_{label}": values[:, at] for at, label in enumerate(classes)}
+    rows = zip(table[indices].to_pylist(), table[name].to_pylist(), strict=True)
+    ranked = (sorted(zip(*row, strict=True), key=lambda pair: -pair[1]) for row in rows)
+    return {name: [_joined(f"{classes[at]}: {p:.6g}" for at, p in row) for row in ranked]}
+
+
+def _joined(parts: Iterator[str]) -> str:
+    return "; ".join(parts)
+
+
+def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches(_ROWS_AT_ONCE):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def as_csv(table: pa.Table) -> bytes:
+    """UTF-8 with the mark by which Excel knows it. Text like a formula gets a leading quote."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(table.column_names)
+    writer.writerows(map(_csv_cell, row) for row in _rows(table))
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def as_workbook(tables: Mapping[str, pa.Table]) -> bytes:
+    """A sheet for each table, with its heading frozen and filters set."""
+    book = Workbook(write_only=True)
+    for name, table in tables.items():
+        sheet = book.create_sheet(name)
+        sheet.freeze_panes = "A2"
+        sheet.auto_filter.ref = f"A1:{get_column_letter(table.num_columns)}{table.num_rows + 1}"
+        headings = [_text_cell(sheet, heading) for heading in table.column_names]
+        for at, heading in enumerate(headings, 1):
+            heading.font = Font(bold=True)
+            sheet.column_dimensions[get_column_letter(at)].width = max(len(heading.value) + 5, 14)
+        sheet.append(headings)
+        for row in _rows(table):
+            sheet.append([_sheet_cell(sheet, value) for value in row])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+def _sheet_cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None)
+    is_long = isinstance(value, int) and abs(value) >= 10**_MOST_DIGITS
+    is_endless = isinstance(value, float) and not math.isfinite(value)
+    return (
+        _text_cell(sheet, str(value)) if isinstance(value, str) or is_long or is_endless else value
+    )
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    """What XML cannot hold is written in the format's own escape."""
+    cell = WriteOnlyCell(sheet, _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+    cell.data_type = "s"
+    return cell
