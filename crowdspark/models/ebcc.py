@@ -21,10 +21,9 @@ from scipy.special import digamma, gammaln
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.blocks.hashing import uniform
-from crowdspark.models.dawid_skene import Confusions, confusion_counts, log_likelihood
+from crowdspark.models.dawid_skene import confusion_counts, log_likelihood
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.hierarchical import (
-    Hierarchical,
     crowd_matrix,
     shrunk_accuracy,
     trusted_counts,
@@ -32,7 +31,7 @@ from crowdspark.models.hierarchical import (
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.one_coin import ONE_COIN
 from crowdspark.models.passes import Passes
-from crowdspark.models.posterior import bayes, class_counts, safe_log, softmax
+from crowdspark.models.posterior import bayes, class_counts, safe_log, softmax, vote_shares
 from crowdspark.models.priors import Priors, normalise
 from crowdspark.models.problem import Problem
 
@@ -110,38 +109,32 @@ class SubtypeCounts:
 
 @dataclass(frozen=True)
 class Ebcc:
-    """The steps of the fit. It starts from the confusion matrices given to `split`."""
+    """The steps of the fit."""
 
-    vote_shares: Floats
+    class_votes: Floats
     """(K,) each class's share of all votes."""
     priors: Priors
     n_subtypes: int
+    seed: int
     name: str = "ebcc"
 
     @property
     def width(self) -> int:
-        return len(self.vote_shares) ** 2 * self.n_subtypes
+        return len(self.class_votes) ** 2 * self.n_subtypes
 
-    def split(self, start: Confusions, seed: int) -> Subtypes:
-        """Give every subtype its class's rows, with noise of its own.
-
-        Noise on the annotators, unlike noise on the items, does not average out in large data.
-        """
-        log_confusion = np.repeat(start.matrices.log_confusion, self.n_subtypes, axis=1)
-        noise = uniform(np.arange(log_confusion.size, dtype=np.uint64), seed) - 0.5
-        jitter = _JITTER if self.n_subtypes > 1 else 0
-        noisy = np.exp(log_confusion + jitter * noise.reshape(log_confusion.shape))
-        right, wrong = start.matrices.right, start.matrices.wrong
-        rows = SubtypeRows(safe_log(normalise(noisy)), right, wrong, np.zeros_like(right))
-        return Subtypes(rows, start.class_prior, np.ones((len(start.class_prior), self.n_subtypes)))
+    def resumes(self, earlier: object) -> bool:
+        """Whether an earlier run's parameters have this model's form."""
+        return isinstance(earlier, Subtypes) and earlier.concentration.shape[1] == self.n_subtypes
 
     def e_step(
         self, block: Block, parameters: Subtypes | None
     ) -> Statistics[Floats, SubtypeCounts]:
-        assert parameters is not None
-        n_classes = len(self.vote_shares)
-        probabilities, joint, bound = parameters.expect(block)
-        joint *= probabilities[:, :, None]
+        n_classes = len(self.class_votes)
+        if parameters is None:
+            probabilities, within, bound = vote_shares(block, n_classes), self._split(block), 0.0
+        else:
+            probabilities, within, bound = parameters.expect(block)
+        joint = within * probabilities[:, :, None]
         flat = joint.reshape(block.n_items, n_classes * self.n_subtypes)
         counts = confusion_counts(block, flat, n_classes)
         totals = SubtypeCounts(
@@ -151,8 +144,21 @@ class Ebcc:
         )
         return Statistics(counts, totals, bound)
 
+    def _split(self, block: Block) -> Floats:
+        """(n, 1, G) a first share-out among subtypes, by random projections of each item's votes.
+
+        Items with like votes so start in like subtypes. Noise of each item's own would average out
+        in large data, and leave the subtypes the same.
+        """
+        n_classes = len(self.class_votes)
+        width = n_classes * self.n_subtypes
+        cells = block.annotators.astype(np.uint64)[:, None] * np.uint64(width)
+        noise = uniform((cells + np.arange(width, dtype=np.uint64)).ravel(), self.seed) - 0.5
+        scores = block.votes(n_classes) @ noise.reshape(-1, self.n_subtypes)
+        return softmax(_JITTER * scores)[0][:, None, :]
+
     def solve(self, annotators: Ints, rows: Floats, totals: SubtypeCounts) -> SubtypeRows:
-        n_classes = len(self.vote_shares)
+        n_classes = len(self.class_votes)
         counts = rows.reshape(len(rows), n_classes, self.n_subtypes, n_classes)
         by_class = counts.sum(axis=2)
         right, wrong = shrunk_accuracy(
@@ -170,7 +176,7 @@ class Ebcc:
     def m_step(
         self, solved: SubtypeRows, totals: SubtypeCounts, previous: Subtypes | None
     ) -> Subtypes:
-        classes = totals.classes + totals.classes.sum() * self.vote_shares
+        classes = totals.classes + totals.classes.sum() * self.class_votes
         concentration = totals.subtypes + _SUBTYPE_CONCENTRATION / self.n_subtypes
         return Subtypes(solved, self.priors.class_shares(classes), concentration)
 
@@ -179,7 +185,7 @@ class Ebcc:
         prior = np.full_like(posterior, _SUBTYPE_CONCENTRATION / self.n_subtypes)
         of_weights = _divergence(posterior - prior, prior, _expected_log(posterior)).sum()
         log_shares = safe_log(parameters.class_prior)
-        of_classes = (posterior - prior).sum() * (self.vote_shares @ log_shares)
+        of_classes = (posterior - prior).sum() * (self.class_votes @ log_shares)
         of_classes += self.priors.log_class_density(log_shares)
         return float(of_classes - of_weights - parameters.rows.divergence.sum())
 
@@ -212,16 +218,17 @@ def ebcc_model(problem: Problem, most_subtypes: int = _MOST_SUBTYPES) -> Ebcc:
     """The model with as many subtypes as the items can fill."""
     filled = problem.n_overlapping // (_ITEMS_PER_SUBTYPE * problem.n_classes)
     n_subtypes = max(1, min(filled, most_subtypes, _MOST_SUBTYPES))
-    return Ebcc(normalise(problem.labels_by_class.astype(np.float64)), problem.priors, n_subtypes)
+    return Ebcc(
+        normalise(problem.labels_by_class.astype(np.float64)),
+        problem.priors,
+        n_subtypes,
+        problem.options.seed,
+    )
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
     model, earlier = ebcc_model(problem), problem.start(Subtypes)
-    if earlier and earlier.concentration.shape[1] == model.n_subtypes:
-        start, _ = step(model, passes, earlier)
-    else:
-        whole = Hierarchical(problem.n_classes, problem.priors)
-        start = model.split(step(whole, passes, problem.start(Confusions))[0], problem.options.seed)
+    start, _ = step(model, passes, earlier if model.resumes(earlier) else None)
     state = iterate(model, passes, problem, start)
     return Fit(state.parameters, state.trace)
 

@@ -74,11 +74,6 @@ def trusted_counts(annotators: Ints, n_classes: int, priors: Priors) -> Floats |
     return carried + (priors.dirichlet(annotators, n_classes) - carried) * share[:, None, None]
 
 
-def scale_odds(matrices: Floats, factor: Floats) -> Floats:
-    """(A, K, K) confusion matrices whose odds of a right answer are multiplied by (A,) factors."""
-    return normalise(matrices * (1 + (factor[:, None, None] - 1) * np.eye(matrices.shape[-1])))
-
-
 @dataclass(frozen=True)
 class Hierarchical:
     """The steps of the fit. Statistics are confusion counts, by annotator and in total."""
@@ -115,7 +110,8 @@ class Hierarchical:
         return (1 - self.anchor) * probabilities + self.anchor * vote_shares(block, self.n_classes)
 
     def solve(self, annotators: Ints, rows: Floats, totals: CrowdCounts) -> Matrices:
-        right, wrong, centre = self._expectations(annotators, rows, totals.confusion)
+        right, wrong = self._accuracy(annotators, rows, totals.confusion)
+        centre = _centre(rows, right, wrong, totals.confusion)
         imagined = self.row_strength * centre + trusted_counts(
             annotators, self.n_classes, self.priors
         )
@@ -144,28 +140,36 @@ class Hierarchical:
         of_accuracy = log_marginals(
             _outcomes(rows)[:, None], _crowd_outcomes(totals.confusion)[None]
         )
-        _, _, centre = self._expectations(annotators, rows, totals.confusion)
+        right, wrong = self._accuracy(annotators, rows, totals.confusion)
+        centre = _centre(rows, right, wrong, totals.confusion, from_other_rows=True)
         return of_accuracy, log_marginals(rows, centre)
 
     def with_strengths(self, scores: tuple[Floats, Floats]) -> Self:
         of_accuracy, of_rows = map(best_strength, scores)
         return replace(self, accuracy_strength=of_accuracy, row_strength=of_rows)
 
-    def _expectations(
-        self, annotators: Ints, rows: Floats, crowd: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        right, wrong = shrunk_accuracy(annotators, rows, crowd, self.priors, self.accuracy_strength)
-        return right, wrong, _centre(rows, right, wrong, crowd)
+    def _accuracy(self, annotators: Ints, rows: Floats, crowd: Floats) -> tuple[Floats, Floats]:
+        return shrunk_accuracy(annotators, rows, crowd, self.priors, self.accuracy_strength)
 
 
-def _centre(counts: Floats, right: Floats, wrong: Floats, crowd: Floats) -> Floats:
+def _centre(
+    counts: Floats, right: Floats, wrong: Floats, crowd: Floats, from_other_rows: bool = False
+) -> Floats:
     """(A, K, K) the crowd's matrix, made as much better or worse as each annotator is.
 
-    An annotator is compared with what the crowd would score on the same mix of true classes.
+    An annotator is compared with what the crowd would score on the same mix of true classes. To
+    judge how well that predicts a row, it must be made `from_other_rows`.
     """
     matrix = crowd_matrix(crowd)
-    by_class = np.einsum("akl->ak", counts)
+    hit_rate = np.clip(np.diag(matrix), 1e-9, 1 - 1e-9)
+    by_class, correct = np.einsum("akl->ak", counts), np.einsum("akk->ak", counts)
     n_imagined = right + wrong - by_class.sum(axis=1)
     mix = by_class + n_imagined[:, None] * normalise(crowd.sum(axis=1))
-    hit_rate = np.clip(np.diag(matrix), 1e-9, 1 - 1e-9)
-    return scale_odds(matrix, (right / wrong) * (mix @ (1 - hit_rate)) / (mix @ hit_rate))
+    sums = np.stack([right, wrong, mix @ hit_rate, mix @ (1 - hit_rate)])[:, :, None]
+    if from_other_rows:
+        expected = by_class * hit_rate
+        own = np.stack([correct, by_class - correct, expected, by_class - expected])
+        sums = np.maximum(sums - own, 1e-9)
+    hits, misses, crowd_hits, crowd_misses = sums
+    odds_ratio = (hits / misses) / (crowd_hits / crowd_misses)
+    return normalise(matrix * (1 + (odds_ratio[:, :, None] - 1) * np.eye(len(matrix))))

@@ -27,6 +27,7 @@ from crowdspark.models.dawid_skene import (
 )
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.hierarchical import CrowdCounts, Hierarchical
+from crowdspark.models.joint import Joint, fit_tuned, unchanged
 from crowdspark.models.loop import Statistics
 from crowdspark.models.one_coin import ONE_COIN
 from crowdspark.models.passes import Passes
@@ -36,9 +37,7 @@ from crowdspark.models.tuning import (
     FIRST_STRENGTH,
     Tunable,
     best_strength,
-    fit_tuned,
     log_marginals,
-    refit_tuned,
 )
 
 
@@ -211,12 +210,10 @@ def _width(shape: Shape) -> int:
 
 
 def _fit(passes: Passes, problem: Problem) -> Fit:
-    model = hierarchical_model(problem)
-    if earlier := problem.start(SlicedConfusions if problem.n_slices else Confusions):
-        _, state = refit_tuned(model, passes, problem, earlier)
-    else:
-        _, state = fit_tuned(model, passes, problem)
-    return Fit(state.parameters, state.trace)
+    alone = Joint("hierarchical", (hierarchical_model(problem),), (unchanged,))
+    earlier = problem.start(SlicedConfusions if problem.n_slices else Confusions)
+    _, state = fit_tuned(alone, passes, problem, (earlier,) if earlier else None)
+    return Fit(state.parameters[0], state.trace)
 
 
 def restore_sliced(stored: Stored) -> SlicedConfusions:

@@ -14,19 +14,20 @@ from crowdspark.blocks.block import Block
 from crowdspark.models.auto.blend import Blend, Damping, Rescaling, damping_for
 from crowdspark.models.auto.copiers import Copiers
 from crowdspark.models.auto.dependence import Dependence, Residuals, judge, residuals
+from crowdspark.models.auto.structure import looks_like_guessing, looks_ordered
 from crowdspark.models.dawid_skene import Confusions
-from crowdspark.models.ebcc import ebcc_model
-from crowdspark.models.fitted import FittedClasses
-from crowdspark.models.joint import Each, Joint, View
-from crowdspark.models.loop import step
+from crowdspark.models.ebcc import Ebcc, ebcc_model
+from crowdspark.models.hierarchical import Hierarchical
+from crowdspark.models.joint import Each, Joint, View, fit_tuned
 from crowdspark.models.multilabel import Question
 from crowdspark.models.one_coin import Accuracies, OneCoin
 from crowdspark.models.ordinal import Ordinal, is_graded
 from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.problem import Problem, Shape
-from crowdspark.models.sliced import SlicedConfusions, hierarchical_model
-from crowdspark.models.tuning import Tunable, fit_tuned, refit_tuned
+from crowdspark.models.sliced import Sliced, SlicedConfusions, hierarchical_model
+from crowdspark.models.tuning import Tunable
 
+_ANCHORED = "anchored hierarchical"
 _ANCHOR = 0.5
 _FEW_CELLS = 2**22
 _MOST_CELLS = 2**25
@@ -34,7 +35,8 @@ _MOST_CELLS = 2**25
 _MOST_SUBTYPE_WORK = 2**26
 """Labels times classes times subtypes in one pass."""
 _DEPENDENT_TOLERANCE = 10
-"""Subtypes keep drifting long after the labels have settled, so their fit stops sooner."""
+_DEPENDENT_ITERATIONS = 80
+"""Subtypes keep drifting long after the labels have settled, so their fit is stopped early."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +85,16 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     first = tuple(_independent(question.problem) for question in questions)
     kind = first[0].name
     earlier = tuple(_earlier_independent(question.problem) for question in questions)
-    if all(earlier):
-        joint, state = refit_tuned(Joint(kind, first, views), passes, problem, earlier)
-    else:
-        joint, state = fit_tuned(Joint(kind, first, views), passes, problem)
+    joint = Joint(kind, first, views)
+    joint, state = fit_tuned(joint, passes, problem, earlier if all(earlier) else None)
     sums = passes.sum(partial(_residuals, views, state.parameters))
     items_per_class = problem.n_overlapping / questions[0].problem.n_classes
     dependence = judge(sums, items_per_class)
     damping = damping_for(dependence, items_per_class)
-    assert isinstance(joint, Joint)
     plain = Ensemble((kind,), joint, state.parameters, state.trace, dependence, damping)
     if not dependence.probability:
         return plain
-    if kind in ("one-coin", "ordinal"):
+    if kind == "one-coin":
         twice = Joint(kind, joint.models * 2, views * 2)
         return replace(plain, kinds=(kind, kind), joint=twice, parameters=state.parameters * 2)
     return _with_dependent_members(plain, passes, problem, questions)
@@ -111,23 +110,27 @@ def _independent(problem: Problem) -> Tunable[Any]:
 
 def _earlier_independent(problem: Problem) -> object:
     if not problem.n_slices:
-        return problem.start(
-            Confusions if holds_matrices(problem, problem.n_labels) else Accuracies
-        )
+        has_matrices = holds_matrices(problem, problem.n_labels)
+        return problem.start(Confusions if has_matrices else Accuracies)
     blend = problem.start(Blend)
     return blend.independent if blend else problem.start(SlicedConfusions)
 
 
-def _earlier_dependent(questions: tuple[Question, ...], cold: Each) -> Each | None:
+def _earlier_dependent(questions: tuple[Question, ...], joint: Joint) -> Each | None:
     """The dependent members of `--warm-start`, if they have the form of the ones to be fitted."""
     blends = [question.problem.start(Blend) for question in questions]
     by_kind = zip(*(blend.dependent if blend else () for blend in blends), strict=False)
     earlier = tuple(member for members in by_kind for member in members)
-    return earlier if [*map(_form, earlier)] == [*map(_form, cold)] else None
+    fits = len(earlier) == len(joint.models) and all(map(_resumes, joint.models, earlier))
+    return earlier if fits else None
 
 
-def _form(member: FittedClasses) -> dict[str, tuple[int, ...]]:
-    return {name: array.shape for name, array in member.stored().by_annotator.items()}
+def _resumes(model: Tunable[Any], member: object) -> bool:
+    if isinstance(model, Ebcc):
+        return model.resumes(member)
+    if isinstance(model, Sliced):
+        return isinstance(member, SlicedConfusions)
+    return isinstance(member, Accuracies if isinstance(model, OneCoin) else Confusions)
 
 
 def _residuals(views: tuple[View, ...], models: Each, block: Block) -> Residuals:
@@ -146,31 +149,46 @@ def _most_subtypes(problem: Problem, n_questions: int) -> int:
     )
 
 
+def _dependent_kinds(plain: Ensemble, questions: tuple[Question, ...]) -> tuple[str, ...]:
+    """The members that suit what the independent fit shows."""
+    model, fitted, problem = plain.joint.models[0], plain.parameters[0], questions[0].problem
+    if isinstance(model, Ordinal):
+        return _ANCHORED, "ordinal"
+    if len(questions) == 1 and isinstance(model, Hierarchical):
+        if looks_like_guessing(fitted, model.row_strength, problem):
+            return ("one-coin",)
+        if looks_ordered(fitted, problem):
+            return _ANCHORED, "ordinal"
+    subtyped = ebcc_model(problem, _most_subtypes(problem, len(questions)))
+    return (_ANCHORED, "ebcc") if subtyped.n_subtypes > 1 else (_ANCHORED,)
+
+
+def _member(kind: str, problem: Problem, n_questions: int) -> Tunable[Any]:
+    if kind == _ANCHORED:
+        return hierarchical_model(problem, _ANCHOR)
+    if kind == "ebcc":
+        return ebcc_model(problem, _most_subtypes(problem, n_questions))
+    return (Ordinal if kind == "ordinal" else _Coins)(problem.n_classes, problem.priors)
+
+
 def _with_dependent_members(
     plain: Ensemble, passes: Passes, problem: Problem, questions: tuple[Question, ...]
 ) -> Ensemble:
-    kinds = ["anchored hierarchical"]
-    models = [hierarchical_model(question.problem, _ANCHOR) for question in questions]
-    from_votes, _ = step(Joint(kinds[0], tuple(models), plain.views), passes, None)
-    starts = list(from_votes)
-    most = _most_subtypes(questions[0].problem, len(questions))
-    subtyped = [ebcc_model(question.problem, most) for question in questions]
-    if subtyped[0].n_subtypes > 1:
-        kinds.append("ebcc")
-        models += subtyped
-        for model, start in zip(subtyped, from_votes, strict=True):
-            starts.append(model.split(start, problem.options.seed))
-
-    options = replace(problem.options, tol=problem.options.tol * _DEPENDENT_TOLERANCE)
+    kinds = _dependent_kinds(plain, questions)
+    models = [_member(kind, each.problem, len(questions)) for kind in kinds for each in questions]
     joint = Joint(" + ".join(kinds), tuple(models), plain.views * len(kinds))
-    earlier = _earlier_dependent(questions, tuple(starts))
-    fit = refit_tuned if earlier else fit_tuned
-    tuned, state = fit(joint, passes, replace(problem, options=options), earlier or tuple(starts))
-    assert isinstance(tuned, Joint)
+    options = replace(
+        problem.options,
+        tol=problem.options.tol * _DEPENDENT_TOLERANCE * len(questions),
+        max_iter=min(problem.options.max_iter, _DEPENDENT_ITERATIONS),
+    )
+    earlier = _earlier_dependent(questions, joint)
+    joint, state = fit_tuned(joint, passes, replace(problem, options=options), earlier)
+    is_done = state.trace.converged or state.trace.iterations == _DEPENDENT_ITERATIONS
     return replace(
         plain,
         kinds=(*plain.kinds, *kinds),
-        joint=Joint("auto", plain.joint.models + tuned.models, plain.views + tuned.views),
+        joint=Joint("auto", plain.joint.models + joint.models, plain.views + joint.views),
         parameters=plain.parameters + state.parameters,
-        trace=Trace(plain.trace.objective, plain.trace.converged and state.trace.converged),
+        trace=Trace(plain.trace.objective, plain.trace.converged and is_done),
     )
