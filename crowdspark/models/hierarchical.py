@@ -22,8 +22,11 @@ from crowdspark.blocks.block import Block
 from crowdspark.models.dawid_skene import Confusions, Matrices, confusion_counts
 from crowdspark.models.loop import Statistics
 from crowdspark.models.posterior import class_counts, safe_log, vote_shares
-from crowdspark.models.priors import DEFAULT_STRENGTH, Priors, normalise
+from crowdspark.models.priors import DEFAULT_STRENGTH, Priors, even_errors, normalise
 from crowdspark.models.tuning import FIRST_STRENGTH, best_strength, log_marginals
+
+_CROWD_LABELS_PER_CELL = 10.0
+"""Imagined, so that a rare class cannot turn into a bin for items that nobody agrees on."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,9 @@ def _crowd_outcomes(crowd: Floats) -> Floats:
 
 
 def crowd_matrix(crowd: Floats) -> Floats:
-    """(K, K) the crowd's confusion matrix, with no empty cell."""
-    return normalise(crowd + 1 / len(crowd))
+    """(K, K) the crowd's confusion matrix, shrunk to the one that its accuracy implies."""
+    even = even_errors(_crowd_outcomes(crowd)[:, :1], len(crowd))[0]
+    return normalise(crowd + _CROWD_LABELS_PER_CELL * len(crowd) * even)
 
 
 def trusted_counts(annotators: Ints, n_classes: int, priors: Priors) -> Floats | float:
@@ -80,10 +84,10 @@ class Hierarchical:
 
     n_classes: int
     priors: Priors
+    row_strength: float
+    """How many labels the prior on each confusion row is worth."""
     accuracy_strength: float = FIRST_STRENGTH
     """How many labels the crowd's accuracy is worth to each annotator's."""
-    row_strength: float = FIRST_STRENGTH
-    """How many labels the prior on each confusion row is worth."""
     anchor: float = 0.0
     """The weight of the vote shares, beside the posterior, in the truth that annotators are scored
     against. Where errors are shared, it stops a faction from redefining the classes."""

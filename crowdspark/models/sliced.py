@@ -199,8 +199,11 @@ def _outcomes(rows: SliceCounts, matrices: Matrices) -> tuple[Floats, Floats]:
 
 
 def hierarchical_model(problem: Problem, anchor: float = 0.0) -> Tunable[Any]:
-    """The hierarchical model, sliced if the labels are."""
-    overall = Hierarchical(problem.n_classes, problem.priors, anchor=anchor)
+    """The hierarchical model, sliced if the labels are.
+
+    Wide rows start under a strong prior, or each label would be learnt as a habit of its own.
+    """
+    overall = Hierarchical(problem.n_classes, problem.priors, problem.n_classes**2, anchor=anchor)
     return Sliced(overall, problem.n_slices + 1) if problem.n_slices else overall
 
 

@@ -9,7 +9,7 @@ from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.models.loop import Model
 from crowdspark.models.passes import Parameters
 
-STRENGTHS = 2.0 ** np.arange(11)
+STRENGTHS = 2.0 ** np.array([*range(9), 10, 12, 14])
 """The candidates, in imagined labels. On a grid, rounding errors cannot move the choice."""
 FIRST_STRENGTH = 4.0
 

@@ -2,8 +2,9 @@
 
 With w the probability that errors are shared, and n_i an item's votes:
 
-    p_i = (1 - w) * independent_i + w * mean over the dependent members of damped(member_i)
-    damped(q_i) = (1 - floor) * normalised(q_i ^ (1 / n_i ^ exponent)) + floor / K
+    p_i = (1 - w) * damped(independent_i, w * exponent, 0)
+          + w * the mean of damped(member_i, exponent, floor) over the dependent members
+    damped(q_i, e, f) = (1 - f) * normalised(q_i ^ (1 / n_i ^ e)) + f / K
 
 Damped, n votes count as n ^ (1 - exponent) independent ones, so more votes always help.
 """
@@ -92,18 +93,24 @@ class Blend:
         probabilities = self.independent.posterior(block).probabilities
         n_votes = block.sum_by_item(np.ones(block.n_labels))
         if self.dependent:
-            divisor = np.maximum(n_votes, 1) ** self.damping.exponent
-            damped = [
-                _soften(block, member.posterior(block).probabilities, divisor, self.damping.floor)
-                for member in self.dependent
-            ]
-            change = self.damping.weight * (sum(damped) / len(damped) - probabilities)
-            probabilities += change * (n_votes > 0)[:, None]
+            blended = self._blended(block, probabilities, np.maximum(n_votes, 1))
+            probabilities = np.where((n_votes > 0)[:, None], blended, probabilities)
         if self.rescaling != Rescaling():
             divisor = np.full(block.n_items, self.rescaling.temperature)
             rescaled = _soften(block, probabilities, divisor, self.rescaling.floor)
             probabilities = np.where((n_votes > 0)[:, None], rescaled, probabilities)
         return Posterior(probabilities)
+
+    def _blended(self, block: Block, independent: Floats, n_votes: Floats) -> Floats:
+        """The independent member is damped in part too, or its certainty would outvote the rest."""
+        weight, divisor = self.damping.weight, n_votes**self.damping.exponent
+        damped = [
+            _soften(block, member.posterior(block).probabilities, divisor, self.damping.floor)
+            for member in self.dependent
+        ]
+        plain = _soften(block, independent, divisor**weight, 0.0)
+        blended: Floats = plain + weight * (np.mean(damped, axis=0) - plain)
+        return blended
 
     def quality(self) -> Quality:
         return self.independent.quality()

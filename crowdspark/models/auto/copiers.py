@@ -22,6 +22,7 @@ from crowdspark.blocks.block import Block, sum_by
 from crowdspark.blocks.hashing import uniform
 from crowdspark.models.auto.lookalikes import LEAST_SHARED, find_lookalikes
 from crowdspark.models.passes import Passes
+from crowdspark.models.priors import normalise
 from crowdspark.models.problem import Problem
 
 _DISTANCES = (0.03, 0.12, 0.25)
@@ -31,6 +32,9 @@ _MOST_STATISTICS = 2**23
 _LEAST_EXPECTED_DIFFERENCES = 15
 _MOST_DIFFERENCES = 0.4
 """A copier differs from their group at most this share of the times that independence predicts."""
+_LEAST_OUTSIDER_KAPPA = 0.2
+"""Outsiders who agree less may be guessers, drawn to the same wrong answers. Against them experts
+look like copiers, so only labels that are all but identical count as copies."""
 
 
 @dataclass(frozen=True)
@@ -172,8 +176,13 @@ def _verdicts(sums: _Agreement) -> tuple[Bools, Floats, Floats]:
     expected = _expected_agreement(rates, classes)
     left_out = _expected_agreement(rates[:, None] - sums.rates, classes[:, None] - sums.classes)
     should_differ = 1 - expected - 2 * np.sqrt((_FOLDS - 1) * left_out.var(axis=1))
+    chance = (normalise(classes[:, 1]) ** 2).sum(axis=1)
+    are_able = rates[:, 3] / np.maximum(n_labels, 1) - chance >= _LEAST_OUTSIDER_KAPPA * (
+        1 - chance
+    )
     copies = (
         (n_labels >= LEAST_SHARED)
+        & (are_able | (1 - agreement <= _DISTANCES[0] * (1 - chance)))
         & (n_labels * should_differ >= _LEAST_EXPECTED_DIFFERENCES)
         & (1 - agreement <= _MOST_DIFFERENCES * should_differ)
     )

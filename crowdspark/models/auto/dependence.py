@@ -20,6 +20,7 @@ from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.one_coin import Accuracies
+from crowdspark.models.problem import Problem
 from crowdspark.models.sliced import SlicedConfusions, by_cell
 
 _BIAS = 0.002
@@ -68,19 +69,24 @@ def residuals(model: FittedClasses, block: Block) -> Residuals:
     return Residuals(float(products.sum()), float(products @ products), float(variance))
 
 
-def judge(sums: Residuals, items_per_class: float) -> Dependence:
-    """Weigh the evidence, counting the items that have two or more votes.
+def items_per_class(problem: Problem) -> float:
+    """The size of the data, as the test's power goes. Classes past the tenth cost it little."""
+    return problem.n_overlapping / min(problem.n_classes, 10)
+
+
+def judge(sums: Residuals, size: float) -> Dependence:
+    """Weigh the evidence, in data of `size` items for each class.
 
     The log odds of dependence are z^2 / 2 less a penalty that grows with the data, as in the
     Bayesian information criterion: a large set can show that its annotators are independent, and a
     small one cannot.
     """
-    if sums.variance < 1e-6 or items_per_class == 0:
+    if sums.variance < 1e-6 or size == 0:
         return Dependence(0.0, 0.0, 0.0)
     correlation = sums.products / sums.variance
     error = float(np.hypot(np.sqrt(sums.squared_products) / sums.variance, _BIAS))
     z = correlation / error
-    probability = float(expit(z * abs(z) / 2 - np.log(items_per_class / _EVEN_ODDS_ITEMS)))
+    probability = float(expit(z * abs(z) / 2 - np.log(size / _EVEN_ODDS_ITEMS)))
     return Dependence(correlation, error, max(probability - _NEGLIGIBLE, 0) / (1 - _NEGLIGIBLE))
 
 

@@ -13,7 +13,13 @@ from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.auto.blend import Blend, Damping, Rescaling, damping_for
 from crowdspark.models.auto.copiers import Copiers
-from crowdspark.models.auto.dependence import Dependence, Residuals, judge, residuals
+from crowdspark.models.auto.dependence import (
+    Dependence,
+    Residuals,
+    items_per_class,
+    judge,
+    residuals,
+)
 from crowdspark.models.auto.structure import looks_like_guessing, looks_ordered
 from crowdspark.models.dawid_skene import Confusions
 from crowdspark.models.ebcc import Ebcc, ebcc_model
@@ -88,9 +94,9 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     joint = Joint(kind, first, views)
     joint, state = fit_tuned(joint, passes, problem, earlier if all(earlier) else None)
     sums = passes.sum(partial(_residuals, views, state.parameters))
-    items_per_class = problem.n_overlapping / questions[0].problem.n_classes
-    dependence = judge(sums, items_per_class)
-    damping = damping_for(dependence, items_per_class)
+    size = items_per_class(questions[0].problem)
+    dependence = judge(sums, size)
+    damping = damping_for(dependence, size)
     plain = Ensemble((kind,), joint, state.parameters, state.trace, dependence, damping)
     if not dependence.probability:
         return plain
