@@ -10,6 +10,7 @@ from crowdspark.inputs.readers.parts import Hints
 
 HEAD_ROWS = 60
 _LONGEST_NAME = 200
+_SURE = 3
 
 
 @dataclass(frozen=True)
@@ -37,21 +38,27 @@ def find_heading(head: Sequence[Sequence[str]], hints: Hints) -> Heading | None:
     The header is the first row with the most likely names. Where no row has two, it is the first
     that is about as wide as the table, unless that row looks like the data below it.
     """
+    if head and n_known(head[0], hints) >= _SURE:
+        return _with_header(head[0], 0)
     rows = {i: [cell.strip(SPACES) for cell in row] for i, row in enumerate(head)}
     rows = {i: row for i, row in rows.items() if any(row)}
     if not rows:
         return None
     known = {i: n_known(row, hints) for i, row in rows.items()}
-    at = max(rows, key=lambda i: known[i])
+    at = max(rows, key=lambda i: min(known[i], _SURE))
     if known[at] < 2:
         at = _first_full_row(rows, known)
     body = [row for i, row in rows.items() if i > at]
     if known[at] or not (_is_bare_list(rows[at], hints) or _looks_like_data(rows[at], body)):
-        names = tuple(name or unnamed(i) for i, name in enumerate(rows[at]))
-        return Heading(names, at + 1, has_header=True)
+        return _with_header(rows[at], at)
     at = next(iter(rows)) if _is_data_above(rows, at) else at
     width = max(map(len, rows.values()))
     return Heading(tuple(map(unnamed, range(width))), at, has_header=False)
+
+
+def _with_header(row: Sequence[str], at: int) -> Heading:
+    names = tuple(name.strip(SPACES) or unnamed(i) for i, name in enumerate(row))
+    return Heading(names, at + 1, has_header=True)
 
 
 def _first_full_row(rows: dict[int, list[str]], known: dict[int, int]) -> int:
