@@ -23,6 +23,8 @@ from crowdspark.validation.inputs import gold_subject
 from crowdspark.validation.runner import Outcome, check
 from crowdspark.validation.suites import Suite
 
+_MAIN_TABLES = ("posteriors", "predictions", "assignments", "run")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(VoteOptions, EngineOptions, OutputOptions):
@@ -80,14 +82,21 @@ def _check_inputs(
 
 
 def _audit(location: str, own: Suite | None, context: Context) -> list[Outcome]:
-    """The user's suite is for the table of its name, or else for the run's main table."""
+    """The user's suite is for the table of its name, or else for the run's main table.
+
+    A Spark job for each check would take most of the time, so small side tables stay on the driver.
+    """
     subjects = {s.name: s for s in run_subjects(open_run(location, context.spark), context.runtime)}
+    main = next(name for name in _MAIN_TABLES if name in subjects)
     if own is not None:
-        names = (own.name, "posteriors", "predictions", "assignments", "run")
-        name = next(name for name in names if name in subjects)
-        subjects[name] = subjects[name].with_own(own)
+        main = own.name if own.name in subjects else main
+        subjects[main] = subjects[main].with_own(own)
+    outcomes = []
     with context.phase("check"):
-        return [outcome for each in subjects.values() for outcome in check(each, context.spark)]
+        for name, subject in subjects.items():
+            on_driver = subject.is_small and name != main
+            outcomes += check(subject, None if on_driver else context.spark)
+    return outcomes
 
 
 def _write(

@@ -53,7 +53,7 @@ def open_labels(
     """
     layout, file_type = _format(options.format)
     scanned = scan(options.labels, _hints(options, layout, file_type), spark)
-    keys = [(part.schema.remove_metadata(), part.decimal) for part in scanned.parts]
+    keys = [(part.schema, part.decimal) for part in scanned.parts]
     planned: dict[tuple[pa.Schema, str | None], _Planned] = {}
     for key, part in zip(keys, scanned.parts, strict=True):
         if key not in planned:

@@ -19,6 +19,7 @@ from crowdspark.inputs.cells.tags import single_choice
 from crowdspark.inputs.cells.text import among, as_id, is_list, is_text
 from crowdspark.inputs.cells.times import as_times
 from crowdspark.inputs.columns import Role, listed, name_key
+from crowdspark.inputs.readers.header import is_unnamed
 from crowdspark.inputs.readers.parts import Hints, Part, Reading, Rows, Selection
 from crowdspark.inputs.readers.scan import scan
 from crowdspark.inputs.source import Chunk, Source, common_type, few_warnings
@@ -61,8 +62,8 @@ def open_table(
     Args:
         flag: The option that named the source, for messages.
         columns: For a contract's column, a name to try before its own and its synonyms.
-        keep_rest: Also pass the other columns through. Those of text files that hold numbers
-            become float64, and those that hold lists of numbers become lists.
+        keep_rest: Also pass the other named columns through. Those of text files that hold
+            numbers become float64, and those that hold lists of numbers become lists.
     """
     return _open(source, contract, spark, flag, columns, keep_rest)[0]
 
@@ -138,6 +139,7 @@ def _fields(
     found = _find(part, contract, preferred, flag)
     types = {column.name: column.type for column in contract.columns if column.name in found}
     rest = [name for name in part.schema.names if keep_rest and name not in found.values()]
+    rest = [name for name in rest if not is_unnamed(name)]
     found |= {name: part.header.named(name, flag) for name in rest if name not in found}
     types |= {name: _AS_GIVEN for name in found if name not in types}
     undecided = [

@@ -34,8 +34,9 @@ def run_subjects(run: SavedRun, runtime: Runtime) -> Iterator[Subject]:
     present = [name for name in run.storage.list_names(run.folder) if _has_parts(run, name)]
     yield _record_subject(run.record, present)
     counts = {name: value for name, value in run.record.items() if type(value) is int}
+    is_simulated = run.record.get("command") == "simulate"
     for name in present:
-        if candidates := _contracts_for(name):
+        if candidates := _contracts_for(f"simulated_{name}" if is_simulated else name):
             source, empty = open_whole(run.path(name), runtime.spark, flag="--from")
             engine = runtime.engine_for(source.n_bytes)
             empty = _with_sums(run.record, Chunk(empty, 0))

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from crowdspark.engine.local import LocalDataset
 from crowdspark.errors import InputError
 from crowdspark.outputs.run import Json
 from crowdspark.validation.subject import Subject
@@ -114,8 +113,7 @@ def _batch(subject: Subject, spark: SparkSession | None) -> Iterator[Any]:
     from crowdspark.engine.spark import to_spark
 
     rows = to_spark(spark, subject.parts)
-    is_small = isinstance(subject.parts, LocalDataset)
-    cached = (rows.coalesce(1) if is_small else rows).persist()
+    cached = (rows.coalesce(1) if subject.is_small else rows).persist()
     try:
         # Any `spark_config` would make the library stop the session and start another.
         yield _batch_of(sources.add_spark("crowdspark", persist=False), subject.name, cached)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.local import LocalDataset
 from crowdspark.inputs.cells.numbers import as_numbers
 from crowdspark.inputs.cells.text import is_text, text_of, whole
 from crowdspark.validation.suites import Expectation, Suite
@@ -24,6 +25,11 @@ class Subject:
     parts: Dataset[pa.Table]
     schema: pa.Schema
     suites: tuple[Suite, ...]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is read on the driver."""
+        return isinstance(self.parts, LocalDataset)
 
     def with_own(self, suite: Suite) -> "Subject":
         """Add a user's suite, in which numbers may stand for what a text file holds as text."""

@@ -19,6 +19,7 @@ _ZONE_HOURS = {
     "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4,
     "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "UTC": 0, "GMT": 0,
 }  # fmt: skip
+_MTURK_ZONES = {"PST": "-08:00", "PDT": "-07:00"}
 _EXCEL_EPOCH_DAY = 25_569
 _EXCEL_DAYS = (20_000, 80_000)
 
@@ -29,6 +30,8 @@ def as_times(column: pa.Array, where: str, order: str | None = None) -> pa.Array
         return as_times(column.dictionary, where, order).take(column.indices)
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return column.cast(TIME, safe=False)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return _since_1970(column.cast(pa.float64(), safe=False))
     text = as_id(column)
     for iso in (TIME, pa.timestamp("us")):
         try:
@@ -67,16 +70,15 @@ def _parse(text: pa.Array, where: str, order: str | None) -> pa.Array:
     is_number = pc.match_substring_regex(text, _NUMBER).fill_null(False)
     if pc.all(is_number).as_py() and not pc.all(pc.equal(pc.utf8_length(text), 8)).as_py():
         return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()))
-    times = pa.nulls(len(text), TIME)
+    times = pa.nulls(len(text), TIME)  # Arrow reads the common spellings, and Python the rest.
     date = "%d/%m/%Y" if order == DAY_FIRST else "%m/%d/%Y"
     four_digit_year = pc.match_substring_regex(text, r"\b\d{4}\b")
-    for spelling, zone in (
-        (f"{date} %H:%M:%S", "UTC"),
-        (f"{date} %H:%M", "UTC"),
-        ("%a %b %d %H:%M:%S PST %Y", "-08:00"),
-        ("%a %b %d %H:%M:%S PDT %Y", "-07:00"),
-    ):
-        local = pc.strptime(text, spelling, "us", error_is_null=True)
+    slashed = pc.replace_substring_regex(text, r"^(\d+)[.-](\d+)[.-](\d+)", r"\1/\2/\3")
+    spellings = {f"{date} {time}": "UTC" for time in ("%H:%M:%S", "%H:%M", "%I:%M:%S %p")}
+    spellings |= {"%Y/%m/%d %H:%M:%S": "UTC"}
+    spellings |= {f"%a %b %d %H:%M:%S {name} %Y": zone for name, zone in _MTURK_ZONES.items()}
+    for spelling, zone in spellings.items():
+        local = pc.strptime(slashed, spelling, "us", error_is_null=True)
         times = pc.coalesce(times, pc.assume_timezone(local, zone).cast(TIME))
     left = pc.or_(times.is_null(), pc.invert(four_digit_year))
     slow = [_parse_one(value, order) for value in text.filter(left).to_pylist()]
@@ -84,14 +86,17 @@ def _parse(text: pa.Array, where: str, order: str | None) -> pa.Array:
 
 
 def _from_numbers(numbers: pa.Array) -> pa.Array:
-    """Excel's day numbers, or seconds to nanoseconds since 1970, told apart by their size."""
-    days = pc.and_(pc.greater(numbers, _EXCEL_DAYS[0]), pc.less(numbers, _EXCEL_DAYS[1]))
-    excel = pc.multiply(pc.round(pc.multiply(pc.subtract(numbers, _EXCEL_EPOCH_DAY), 86_400)), 1e6)
-    scale = pc.case_when(
-        pc.make_struct(*(pc.less(numbers, bound) for bound in (1e11, 1e14, 1e17, 1e20))),
-        *(1e6, 1e3, 1.0, 1e-3),
-    )
-    micros = pc.if_else(days, excel, pc.round(pc.multiply(numbers, scale)))
+    """Excel's day numbers if all could be, and otherwise a count from 1970."""
+    least, most = (bound.as_py() or 0 for bound in pc.min_max(numbers).values())
+    if _EXCEL_DAYS[0] < least and most < _EXCEL_DAYS[1]:
+        numbers = pc.round(pc.multiply(pc.subtract(numbers, _EXCEL_EPOCH_DAY), 86_400))
+    return _since_1970(numbers)
+
+
+def _since_1970(numbers: pa.Array) -> pa.Array:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
+    sizes = pc.make_struct(*(pc.less(pc.abs(numbers), bound) for bound in (1e11, 1e14, 1e17, 1e20)))
+    micros = pc.round(pc.multiply(numbers, pc.case_when(sizes, 1e6, 1e3, 1.0, 1e-3)))
     return micros.cast(pa.int64(), safe=False).cast(TIME)
 
 

@@ -9,7 +9,11 @@ from crowdspark.inputs.layouts.questions import pick_question, varying
 from crowdspark.inputs.readers.parts import Part
 from crowdspark.options.reading import ReadOptions
 
-_ADDED = re.compile(r"^_|[_ ]gold([_ ]reason)?$", re.I)
+_ADDED = re.compile(
+    r"^_|[_ ]gold([_ ]reason)?$"
+    r"|^((unit|worker) )?id$|^(created|started) at$|^(tainted|trust|channel)$",
+    re.I,
+)
 
 
 def _recognises(part: Part, options: ReadOptions) -> bool:

@@ -28,7 +28,7 @@ def _plan(part: Part, options: ReadOptions) -> Plan:
 
 
 def _remedy(role: str) -> str:
-    wide = ", or give --format wide if each annotator has a column" if role == "annotator" else ""
+    wide = ", or give --format wide if each annotator has a column" if role != "label" else ""
     return f"Name the right one with --{role}-column{wide}."
 
 

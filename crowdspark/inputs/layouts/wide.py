@@ -1,9 +1,11 @@
 """A row for each item and a column for each annotator. In Snorkel's matrices, -1 abstains."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import median_low
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +18,14 @@ from crowdspark.inputs.cells.text import NO_TEXT, as_given, as_id, is_list, is_t
 from crowdspark.inputs.classes import class_key
 from crowdspark.inputs.columns import label_role, listed, name_key
 from crowdspark.inputs.layouts.layout import Layout, Plan, chosen_columns
-from crowdspark.inputs.readers.header import unnamed
+from crowdspark.inputs.readers.header import is_unnamed, unnamed
 from crowdspark.inputs.readers.parts import Part, Rows, Selection
 from crowdspark.options.reading import ReadOptions
 
-_NOT_ANNOTATORS = frozenset(
-    map(name_key, ("gold", "gold label", "truth", "ground truth", "true label", "consensus",
-    "majority", "text", "note", "notes", "comment", "comments", "url", "Unnamed: 0"))
-)  # fmt: skip
+_NOT_ANNOTATORS = re.compile(
+    r"gold(label)?|(ground)?truth|truelabel|consensus|majority|text|notes?|comments?|url"
+    r"|unnamed0|indexlevel0"
+)
 _MOST_CLASSES_TO_RECOGNISE = 20
 _FEWEST_COLUMNS_OF_A_FULL_MATRIX = 5
 _ROWS_TO_LOOK_AT = 1_000
@@ -60,19 +62,23 @@ def _shape(part: Part, options: ReadOptions) -> _Shape:
             return 2 * n_shared < len(own)
         return bool(own) and not n_shared and max(n_columns_with.values()) > 1
 
+    n_values = median_low(len(set(own)) for own in values.values())
+    holds_classes = n_values <= _MOST_CLASSES_TO_RECOGNISE and 2 * n_values <= n_rows
+
+    def is_foreign(name: str) -> bool:
+        """Measurements and lists differ between annotators anyway."""
+        is_measured = not holds_classes and _is_numeric(cells[name])
+        return is_apart(name) and not is_measured and not is_list(cells[name].type)
+
     first = header.names[0]
     item = roles.get("item") or header.find(label_role("item"), "Name it with --item-column.")
     is_distinct = len(set(values[item or first])) == n_rows
-    is_measured = _is_numeric(cells[first]) and not _counts_rows(values[first])
-    is_index = _counts_rows(values[first]) and first in (unnamed(0), "Unnamed: 0")
-    if item or (is_distinct and (is_index or (is_apart(first) and not is_measured))):
+    is_index = _counts_rows(values[first]) and (is_unnamed(first) or is_apart(first))
+    if item or (is_distinct and (is_index or is_foreign(first))):
         roles["item"] = item or first
     rest = [name for name in header.names if name not in roles.values()]
     left_out = [
-        name
-        for name in rest
-        if name_key(name) in _NOT_ANNOTATORS
-        or (is_apart(name) and not _is_numeric(cells[name]) and not is_list(cells[name].type))
+        name for name in rest if _NOT_ANNOTATORS.fullmatch(name_key(name)) or is_foreign(name)
     ]
     voters = {name: values[name] for name in rest if name not in left_out}
     return _Shape(roles, voters, left_out, n_rows, "item" in roles and is_distinct)

@@ -1,5 +1,6 @@
 """Finds the header among the first rows of a text file or a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,11 @@ class Heading:
 def unnamed(position: int) -> str:
     """The name of a column that has none, from its position from 0."""
     return f"column {position + 1}"
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a column had no name, or has the one that pandas gives to a saved index."""
+    return re.fullmatch(r"column \d+|Unnamed: \d+|__index_level_\d+__", name) is not None
 
 
 def n_known(row: Sequence[str], hints: Hints) -> int:

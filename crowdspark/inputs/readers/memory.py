@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from crowdspark.engine.dataset import Dataset, Engine
 from crowdspark.inputs.cells.text import texts_of
+from crowdspark.inputs.readers.header import unnamed
 from crowdspark.inputs.readers.parts import SAMPLE_ROWS, Part, Reading, Rows, Selection
 from crowdspark.inputs.source import CHUNK_ROWS, Chunk
 
@@ -25,7 +26,7 @@ class MemoryScan:
 
     @property
     def parts(self) -> Sequence[Part]:
-        return [Part(self.name, self.table.schema, True, self._sample)]
+        return [Part(self.name, self.table.schema.remove_metadata(), True, self._sample)]
 
     def n_bytes(self, readings: Sequence[Reading]) -> int:
         return int(self.table.select(readings[0].selection.columns).nbytes)
@@ -56,11 +57,13 @@ def _convert(reading: Reading, name: str, piece: _Slice) -> Chunk:
 
 
 def table_from_pandas(frame: Any) -> pa.Table:
-    """A DataFrame's columns, after any named index. A column of mixed types becomes text."""
+    """A DataFrame's columns, after an index of ids. A column of mixed types becomes text."""
     if frame.ndim == 1:
         frame = frame.to_frame()
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [(name, frame.index.get_level_values(name).to_series()) for name in levels]
+    if frame.index.names == [None] and frame.index.inferred_type == "string":
+        columns.append((unnamed(0), frame.index.to_series()))
     columns += list(frame.items())
     return pa.table([_column(values) for _, values in columns], [str(n) for n, _ in columns])
 
