@@ -51,7 +51,7 @@ def start_session(with_metastore: bool = False) -> SparkSession:
 def _local_settings() -> dict[str, str]:
     logging = (Path(__file__).parent / "log4j2.properties").as_uri()
     return {
-        "spark.driver.memory": f"{_heap_gib()}g",
+        "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY") or f"{_heap_gib()}g",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
