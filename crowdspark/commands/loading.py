@@ -22,6 +22,7 @@ from crowdspark.engine.passes import BlockPasses
 from crowdspark.errors import InputError
 from crowdspark.inputs.classes import resolve_classes
 from crowdspark.inputs.labels import open_labels
+from crowdspark.inputs.lookalikes import lookalike_warnings
 from crowdspark.inputs.source import Source
 from crowdspark.inputs.tables import open_table, read_table
 from crowdspark.inputs.votes import KIND_OF_TASK
@@ -139,6 +140,7 @@ def loading(
             *unmet,
             *(warning for side in sides for warning in side.source.warnings),
             *spelling_warnings,
+            *lookalike_warnings(vocabulary.annotators),
             *input_checks.warnings_about(matches),
             *earlier.warnings(vocabulary),
         )
