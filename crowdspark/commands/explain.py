@@ -35,7 +35,7 @@ from crowdspark.packing.pack import Packer
 from crowdspark.packing.vocabulary import NumberCodec, Vocabulary
 from crowdspark.report.explanation import Case, Row, explain
 from crowdspark.report.results import Results, class_indices, codec_of, open_results, with_text_ids
-from crowdspark.report.wording import measure, percent
+from crowdspark.report.wording import measure, percent, to_the_margin
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -132,7 +132,8 @@ def _outcome(rows: list[Row]) -> str:
         return f"labelled {result['label']}, {percent(result['confidence'], 1)} sure{cheapest}"
     if isinstance(result["value"], list):
         return "; ".join(map(measure, result["value"]))
-    return f"{measure(result['value'])}, give or take {measure(result['std'], digits=2)}"
+    value, std = result["value"], result["std"]
+    return f"{to_the_margin(value, std)}, give or take {measure(std, digits=2)}"
 
 
 def _caveats(case: Case, unused: Counter[str]) -> Iterator[str]:

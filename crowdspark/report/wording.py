@@ -22,6 +22,14 @@ def measure(value: float, sign: str = "-", digits: int = 3) -> str:
     return f"{value:{sign},.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
+def to_the_margin(value: float, margin: float) -> str:
+    """An estimate, to the second significant digit of its margin."""
+    if not (value and margin > 0):
+        return f"{value:.10g}"
+    n_more = math.floor(math.log10(abs(value))) - math.floor(math.log10(margin))
+    return measure(value, digits=min(max(2 + n_more, 1), 10))
+
+
 def aligned(rows: Sequence[Sequence[str]], n_left: int = 1) -> Iterator[str]:
     """Rows as the lines of a table, whose first `n_left` columns are set to the left."""
     rows = [[printable(cell) for cell in row] for row in rows]

@@ -20,7 +20,7 @@ from crowdspark.report.page.parts import (
     shown,
     some_of,
 )
-from crowdspark.report.page.scorecards import listed_annotators, scorecards
+from crowdspark.report.page.scorecards import FINDINGS, listed_annotators, scorecards
 from crowdspark.report.tables import rows_where
 from crowdspark.report.wording import measure, percent, period_name
 
@@ -103,19 +103,19 @@ def _concerns(facts: Facts) -> Table:
     if "status" not in people and "slope" not in people:
         unsought[GUESSES] = "not tested for this kind of label"
     meanings = {
-        GUESSES: ("Guessing or bot", "Their answers are little or no better than chance."),
-        COPIES: ("Copier", "They match someone far more often than skill explains."),
-        WORSE: ("Got worse", "Their mistakes rose clearly over time."),
-        WEAK: ("Needs training", "Even at best, they are well behind the rest."),
+        GUESSES: "Their answers are little or no better than chance.",
+        COPIES: "They match someone far more often than skill explains.",
+        WORSE: "Their mistakes rose clearly over time.",
+        WEAK: "Even at best, they are well behind the rest.",
     }
     rows = []
-    for concern, (name, meaning) in meanings.items():
+    for concern, meaning in meanings.items():
         share = people["n_labels"][people[concern]].sum() / people["n_labels"].sum()
         found = Cell(f"{people[concern].sum():,}", note=f"{percent(share)} of labels" * bool(share))
         cell = Cell(note=unsought[concern]) if concern in unsought else found
-        rows.append([Cell(name, note=meaning), cell])
+        rows.append([Cell(FINDINGS[concern][0], note=meaning), cell])
     columns = [Column("Finding"), Column("Annotators", is_number=True)]
-    caption = "Search the scorecards for a finding to see who they are."
+    caption = "The buttons above the scorecards show who they are."
     return Table("What stands out", columns, rows, caption, is_wide=False)
 
 

@@ -116,7 +116,7 @@ def _place(x: Spec, y: Spec) -> Spec:
 
 def _colour(colours: Mapping[str, str]) -> Spec:
     scale = {"domain": list(colours), "range": list(colours.values())}
-    legend = {"columns": 3} if len(colours) > 1 else None
+    legend = {"columns": 3} if any(colours) else None
     return {"field": "group", "type": "nominal", "scale": scale, "legend": legend}
 
 

@@ -47,7 +47,7 @@ def classes_section(facts: Facts) -> Section | None:
     shares = cells.set_index(["true_label", "given_label"])["probability"].to_dict()
     found, names = set(cells["true_label"]), [shown(name) for name in classes]
     values = [[shares.get((t, g), 0.0) if t in found else None for g in classes] for t in classes]
-    grid = Grid(f"All votes together{which}", names, names, "Final label ↓  Vote →")
+    grid = Grid(f"All votes together{which}", names, names, "Final label ↓ / Vote →")
     caption = "Each row splits the votes on the items of one class. Blue is right, orange is wrong."
     parts: list[Part] = [Matrix(grid, values, caption, len(classes) > _BESIDE_A_TABLE)]
     rows = [

@@ -23,7 +23,7 @@ CONCERNS = (GUESSES, COPIES, WORSE, WEAK)
 
 _WEAK_GAP = 0.1
 _WEAK_RATIO = 1.5
-_FLAT_SLOPE = 0.25
+_FLAT_SLOPE = 0.1
 _LABELS_FOR_A_SLOPE = 20
 _FEWEST_MISTAKES = 3
 
@@ -101,7 +101,8 @@ class Facts:
         if self.is_continuous:
             _add_errors(table)
         else:
-            crowd = np.average(table["accuracy"], weights=table["n_labels"])
+            earnest = table if table[GUESSES].all() else table[~table[GUESSES]]
+            crowd = np.average(earnest["accuracy"], weights=earnest["n_labels"])
             table[WEAK] = table["accuracy_high"] < crowd - _WEAK_GAP
         table[WEAK] &= ~table[GUESSES]
         table[list(CONCERNS)] &= self.is_checked

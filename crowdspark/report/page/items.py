@@ -1,6 +1,7 @@
 """Which items to review: the spread of confidence, and the shortlist with its votes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,7 @@ from crowdspark.outputs.summary import count
 from crowdspark.report.page import charts
 from crowdspark.report.page.facts import SURE, Facts
 from crowdspark.report.page.parts import Cell, Chart, Chip, Column, Part, Section, Table, shown
-from crowdspark.report.wording import measure, percent
+from crowdspark.report.wording import measure, percent, to_the_margin
 
 _MOST_CLASSES = 12
 _MOST_VOTES = 10
@@ -96,7 +97,7 @@ def _std_chart(facts: Facts) -> Iterator[Chart]:
         for low, high, n in zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)
     ]
     svg = charts.histogram(rows, charts.axis("Margin, in the labels' units"), {"": charts.BLUE})
-    caption = "A margin is one standard deviation: about two in three true values lie within it."
+    caption = "The model expects about two in three true values to lie within their margin."
     yield Chart("How precise the values are", svg, caption)
 
 
@@ -115,6 +116,7 @@ def _shortlist(facts: Facts) -> Iterator[Table]:
     rows = [[Cell(shown(own[0]["item"])), *_outcome(own[0]), _votes(own)] for own in items]
     order = "least settled" if facts.is_continuous else "least certain"
     caption = f"The {order} first. Point at a vote to see who gave it."
+    caption += "" if facts.is_continuous else " Green votes match the final label."
     if len(items) < n_wanted:
         caption += f" Only {len(items):,} are listed here: “crowdspark export” writes every item."
     columns = [Column("Item"), *middle, Column("Votes")]
@@ -125,8 +127,11 @@ def _outcome(item: Vote) -> list[Cell]:
     if "value" in item:
         value, std = item["value"], item["std"]
         return [
-            Cell(_numbers(value), float(np.mean(value))),
-            Cell(f"±{_numbers(std, 2)}", float(np.mean(std))),
+            Cell(
+                _numbers(value, partial(to_the_margin, margin=float(np.min(std)))),
+                float(np.mean(value)),
+            ),
+            Cell(f"±{_numbers(std, partial(measure, digits=2))}", float(np.mean(std))),
         ]
     confidence = item["confidence"]
     return [Cell(_answer(item, item["label"])), Cell(percent(confidence), confidence)]
@@ -136,10 +141,10 @@ def _answer(vote: Vote, label: Any) -> str:
     return f"{'' if label else 'not '}{shown(vote['tag'])}" if "tag" in vote else shown(label)
 
 
-def _numbers(value: float | list[float], digits: int = 3) -> str:
+def _numbers(value: float | list[float], show: Callable[[float], str] = "{:.10g}".format) -> str:
     if not isinstance(value, list):
-        return measure(value, digits=digits)
-    parts = [measure(part, digits=digits) for part in value[:_MOST_PARTS]]
+        return show(value)
+    parts = [show(part) for part in value[:_MOST_PARTS]]
     return f"({'; '.join(parts)}{'; …' if value[_MOST_PARTS:] else ''})"
 
 
@@ -156,9 +161,10 @@ def _votes(votes: list[Vote]) -> Cell:
     chosen = "" if is_continuous else _answer(first, first["label"])
     chips = [
         Chip(
-            answer + (f" \N{MULTIPLICATION SIGN} {len(who)}" if len(who) > 1 else ""),
+            answer,
             "good" if answer == chosen else "",
             ", ".join(who),
+            "" if is_continuous and len(who) == 1 else count(len(who), "vote"),
         )
         for answer, who in ((answer, voters[answer]) for answer in answers[:_MOST_VOTES])
     ]

@@ -80,6 +80,8 @@ function enliven(table) {
   const bar = add(card, "div", "", { className: "search", hidden: entries.length < 2 });
   table.parentElement.before(bar);
   const search = add(bar, "input", "", { type: "search", placeholder: "Search", ariaLabel: "Search" });
+  const filters = [...card.querySelectorAll(".filter")];
+  bar.append(...filters);
   const status = add(bar, "span", "", { role: "status" });
   const more = add(card, "button", "", { className: "more" });
   const fewest = Number(table.dataset.shown);
@@ -93,6 +95,7 @@ function enliven(table) {
     status.textContent = found.length ? `Showing ${shown.length} of ${found.length}` : "No match";
     more.textContent = showsAll ? "Show fewer" : `Show all ${found.length}`;
     more.hidden = found.length <= fewest;
+    filters.forEach((filter) => (filter.ariaPressed = String(search.value === filter.textContent)));
   }
 
   const data = card.querySelector("script[type='application/json']");
@@ -102,6 +105,13 @@ function enliven(table) {
   }
   offerSorting(table, entries, refresh);
   search.addEventListener("input", refresh);
+  for (const filter of filters) {
+    filter.hidden = false;
+    filter.addEventListener("click", () => {
+      search.value = search.value === filter.textContent ? "" : filter.textContent;
+      refresh();
+    });
+  }
   more.addEventListener("click", () => {
     showsAll = !showsAll;
     refresh();

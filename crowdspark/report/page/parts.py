@@ -24,6 +24,7 @@ class Chip:
     text: str
     tone: Tone = ""
     hint: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class Table:
     n_shown: int = 10
     details: Details | None = None
     is_wide: bool = True
+    filters: Sequence[str] = ()
+    """Words that one click searches for."""
     kind = "table"
 
 
@@ -130,14 +133,14 @@ def shown(value: Any) -> str:
 
 
 def quoted(value: Any) -> str:
-    """A class within a sentence."""
+    """A class or an id within a sentence."""
     return f"“{shown(value)}”"
 
 
 def some_of(values: Sequence[Any]) -> str:
-    """Such as `a, b, c and 4 more`."""
+    """Ids within a sentence, such as `“a”, “b”, “c” and 4 more`."""
     n_named = len(values) if len(values) <= _NAMES_IN_A_SENTENCE + 1 else _NAMES_IN_A_SENTENCE
-    names = [shown(value) for value in values[:n_named]]
+    names = [quoted(value) for value in values[:n_named]]
     if len(values) > len(names):
         names.append(f"{len(values) - len(names):,} more")
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

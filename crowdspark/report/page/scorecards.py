@@ -30,7 +30,7 @@ _MOST_HEADINGS = 12
 Row = Mapping[Any, Any]
 _Filled = tuple[Grid, list[list[float | None]]]
 
-_CHIPS: dict[str, tuple[str, Tone]] = {
+FINDINGS: dict[str, tuple[str, Tone]] = {
     GUESSES: ("Guessing or bot", "bad"),
     COPIES: ("Copier", "bad"),
     WORSE: ("Got worse", "fair"),
@@ -56,7 +56,7 @@ def listed_annotators(facts: Facts) -> pd.DataFrame:
     if not facts.is_checked:
         return listed
     if facts.is_continuous:
-        return listed.sort_values("error_high", kind="stable")
+        return listed.sort_values([GUESSES, "error_high"], kind="stable")
     return listed.sort_values("accuracy_low", ascending=False, kind="stable")
 
 
@@ -81,19 +81,20 @@ def scorecards(facts: Facts, listed: pd.DataFrame) -> Table:
         add(Column("Finding"), _findings)
         caption = (
             "Ranked by the cautious end of the range, so a few lucky answers do not outrank a long "
-            "record. Click a heading to sort."
+            "record."
         )
     for name, (title, hint, show) in _EXTRAS.items():
         if name in listed and (facts.is_checked or name == "median_seconds"):
             add(Column(title, hint, is_number=True), _number(name, show))
     details = _details(facts, listed) if facts.is_checked else None
-    caption += " Click a name for that annotator's details." if details else ""
+    caption += " Click a name for details." if details else ""
     if len(listed) < len(facts.annotators):
         caption += (
             f" Of {len(facts.annotators):,} annotators, these are the {len(listed):,} who are of "
             "most concern or the busiest: “crowdspark export” writes them all."
         )
-    return Table("Scorecards", columns, rows, caption, "annotators", 15, details)
+    found = [text for concern, (text, _) in FINDINGS.items() if listed[concern].any()]
+    return Table("Scorecards", columns, rows, caption, "annotators", 15, details, filters=found)
 
 
 def _accuracy(row: Row) -> Cell:
@@ -109,8 +110,8 @@ def _error(row: Row, top: float) -> Cell:
 
 
 def _findings(row: Row) -> Cell:
-    chips = [Chip(*chip) for concern, chip in _CHIPS.items() if row[concern]]
-    gravity = sum(2**at for at, concern in enumerate(reversed(_CHIPS)) if row[concern])
+    chips = [Chip(*chip) for concern, chip in FINDINGS.items() if row[concern]]
+    gravity = sum(2**at for at, concern in enumerate(reversed(FINDINGS)) if row[concern])
     if not chips and row.get("status") == EXPERT:
         return Cell(key=-1, chips=[Chip("Expert", "good")])
     return Cell(key=gravity, chips=chips)
@@ -137,7 +138,7 @@ def _grids(facts: Facts, listed: pd.DataFrame) -> Iterator[_Filled]:
         cells = rows("confusion", true_label=pa.array(classes), given_label=pa.array(classes))
         names = [shown(name) for name in classes]
         title = f"What they answer on items of each class{which}"
-        grid = Grid(title, names, names, "True class ↓  Answer →", marks_errors=True)
+        grid = Grid(title, names, names, "True class ↓ / Answer →", marks_errors=True)
         axes = {"true_label": classes, "given_label": classes}
         yield grid, _fill(cells, ids, axes, ["probability"])
     if run.has("annotator_tags"):

@@ -23,6 +23,7 @@ _BY_PRECISION: tuple[tuple[float, Tone, str], ...] = (
 )
 """By one minus the typical error as a share of the spread between items."""
 
+_ESTIMATE = "That is an estimate: only known answers can reveal a mistake that everyone makes."
 _BARELY_AGREE = 0.05
 _LEAST_TO_MEASURE = 30
 """Fewer known answers than this say too little to decide the verdict."""
@@ -121,13 +122,13 @@ def _of_classes(facts: Facts) -> _Basis:
             f"Each label is the majority vote, and on average {percent(mean)} of the votes back "
             "it. That is not an accuracy: no known answers were used to test the labels.",
         )
-    caution = "" if model == "auto" else f", and the {model} model is often too sure of itself"
+    caution = "" if model == "auto" else f" The {model} model is often too sure of itself."
     return _Basis(
         mean,
         False,
         Figure(percent(mean), "expected accuracy", "the model's own estimate"),
-        f"The model expects about {percent(mean)} of the {labels} to be right. That is its own "
-        f"estimate, not a test against known answers{caution}.",
+        f"The model expects about {percent(mean)} of the {labels} to be right. {_ESTIMATE}"
+        + caution,
     )
 
 
@@ -156,7 +157,7 @@ def _of_values(facts: Facts) -> _Basis:
     error = facts.typical_std
     text = (
         f"The model expects a typical item's value to be off by about {measure(error, digits=2)}. "
-        f"{scale} The error is the model's own estimate, not a test against known answers."
+        f"{_ESTIMATE} {scale}"
     )
     figure = Figure(f"±{measure(error, digits=2)}", "expected error", "the model's own estimate")
     return _Basis(1 - error / spread if spread else 0, False, figure, text)
@@ -175,7 +176,7 @@ def _figures(facts: Facts) -> Iterator[Figure]:
 
 def _steps(facts: Facts) -> Iterator[Step]:
     if facts.is_continuous:
-        yield Step("Review the loosest values.", "Their labels lie furthest apart.", "items")
+        yield Step("Review the least settled items.", "Their labels lie furthest apart.", "items")
     elif facts.n_unsure:
         reason = f"The model is less than {SURE:.0%} sure of them. More votes would help too."
         yield Step(f"Review {count(facts.n_unsure, facts.unit)}.", reason, "items")
