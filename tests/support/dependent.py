@@ -28,23 +28,38 @@ def people_and_copies(n_copies, likeness=1.0, n_items=2000, n_classes=2, seed=0)
 
 
 def misleading_items(n_items=1500, n_annotators=9, n_classes=2, seed=0):
-    """Each item has an accuracy of its own, and on some the crowd is mostly wrong."""
+    """Each item has an accuracy of its own, and on some the crowd is mostly wrong. Every third
+    annotator has a habit of answering 0."""
     rng = np.random.default_rng(seed)
     truth = rng.integers(n_classes, size=n_items)
     accuracy = rng.beta(3, 1, n_items)
     crowd = {j: answers(rng, truth, accuracy, n_classes) for j in range(n_annotators)}
-    return long_form(crowd), truth, accuracy
+    for j in range(0, n_annotators, 3):
+        crowd[j][rng.random(n_items) < 0.3] = 0
+    return long_form(crowd), truth
+
+
+def quiz(n_items=100, seed=0):
+    """Three experts, and 30 people who mostly guess and find the same wrong options tempting."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(4, size=n_items)
+    tempting = rng.dirichlet(np.full(4, 3.0), n_items).cumsum(axis=1)
+    crowd = {}
+    for j, knows in enumerate([0.95] * 3 + [0.1] * 30):
+        guess = (rng.random((n_items, 1)) > tempting[:, :-1]).sum(axis=1)
+        crowd[j] = np.where(rng.random(n_items) < knows, truth, guess)
+    return long_form(crowd), truth
 
 
 def accuracy_of(result, truth):
     posteriors = result.posteriors
-    return np.mean(posteriors["label"].to_numpy() == truth[posteriors["item"]])
+    return np.mean(posteriors["label"].to_numpy() == np.asarray(truth[posteriors["item"]]))
 
 
 def calibration_error(result, truth):
     """On the top label, in 15 equal bins."""
     posteriors = result.posteriors
     confidence = posteriors["confidence"].to_numpy()
-    is_right = posteriors["label"].to_numpy() == truth[posteriors["item"]]
+    is_right = posteriors["label"].to_numpy() == np.asarray(truth[posteriors["item"]])
     bins = np.minimum((confidence * 15).astype(int), 14)
     return np.abs(np.bincount(bins, is_right - confidence)).sum() / len(bins)

@@ -55,13 +55,7 @@ class Rescaling:
     floor: float = 0.0
 
 
-def damping_for(
-    dependence: Dependence,
-    items_per_class: float,
-    most_exponent: float = _MOST_EXPONENT,
-    halfway_correlation: float = _HALFWAY_CORRELATION,
-    most_floor: float = _MOST_FLOOR,
-) -> Damping:
+def damping_for(dependence: Dependence, items_per_class: float) -> Damping:
     """Damping grows with the correlation, and levels off.
 
     The correlation is taken one standard error high. Few items add to it, since the errors in the
@@ -70,8 +64,8 @@ def damping_for(
     if not dependence.probability:
         return Damping()
     correlation = max(dependence.correlation, 0) + dependence.standard_error + 1 / items_per_class
-    level = correlation / (correlation + halfway_correlation)
-    return Damping(dependence.probability, level * most_exponent, level * most_floor)
+    level = correlation / (correlation + _HALFWAY_CORRELATION)
+    return Damping(dependence.probability, level * _MOST_EXPONENT, level * _MOST_FLOOR)
 
 
 @dataclass(frozen=True)

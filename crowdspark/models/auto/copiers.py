@@ -35,6 +35,8 @@ _MOST_DIFFERENCES = 0.4
 _LEAST_OUTSIDER_KAPPA = 0.2
 """Outsiders who agree less may be guessers, drawn to the same wrong answers. Against them experts
 look like copiers, so only labels that are all but identical count as copies."""
+_UNSEEN_DIFFERENCES = 3
+"""Added to the count, so that a lucky run over few items does not pass for identity."""
 
 
 @dataclass(frozen=True)
@@ -180,9 +182,11 @@ def _verdicts(sums: _Agreement) -> tuple[Bools, Floats, Floats]:
     are_able = rates[:, 3] / np.maximum(n_labels, 1) - chance >= _LEAST_OUTSIDER_KAPPA * (
         1 - chance
     )
+    most_differences = n_labels * (1 - agreement) + _UNSEEN_DIFFERENCES
+    is_identical = most_differences <= _DISTANCES[0] * (1 - chance) * n_labels
     copies = (
         (n_labels >= LEAST_SHARED)
-        & (are_able | (1 - agreement <= _DISTANCES[0] * (1 - chance)))
+        & (are_able | is_identical)
         & (n_labels * should_differ >= _LEAST_EXPECTED_DIFFERENCES)
         & (1 - agreement <= _MOST_DIFFERENCES * should_differ)
     )
