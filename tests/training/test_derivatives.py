@@ -55,10 +55,8 @@ def test_gradients(name, form):
 
 
 @pytest.mark.parametrize("name", [name for name in LOSSES if name != "hinge"])
-def test_hessians_are_exact_where_the_truth_is_known(name):
+def test_hessians(name):
     (loss, targets), design = LOSSES[name], Design(csr_array(X), SCALING)
-    if name != "numbers":
-        targets = np.where(targets == targets.max(axis=1, keepdims=True), 0, -1e30)
     point = somewhere(loss)
     found = objective.hessian_of(loss, design, targets, objective.scores_of(loss, design, point))
     expected = differences(lambda weights: terms(loss, design, targets, weights).gradient, point)

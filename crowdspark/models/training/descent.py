@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import LbfgsInvHessProduct
 
 from crowdspark.blocks.arrays import Floats
@@ -89,7 +88,6 @@ class Descent:
         at_accepted = penalised(found.at_accepted, self.accepted, precision)
         is_better = at_trial.loss <= at_accepted.loss + _ROUNDING * (1 + abs(at_accepted.loss))
         weights, terms = (self.trial, at_trial) if is_better else (self.accepted, at_accepted)
-        step: NDArray[np.floating[Any]]
         if found.hessian is None:
             pair = (self.trial - self.accepted, at_trial.gradient - at_accepted.gradient)
             memory = Memory(pairs=_remember(self.memory.pairs, *pair))
@@ -97,9 +95,17 @@ class Descent:
         else:
             memory = Memory(found.hessian) if is_better else self.memory
             assert memory.hessian is not None
-            step = np.linalg.solve(memory.hessian + np.diag(precision), terms.gradient)
+            step = _newton(memory.hessian, terms.gradient, precision)
         size = min(2 * self.step_size, 1.0) if is_better else _RETREAT * self.step_size
         return Descent(weights - size * step, weights, size, memory), is_better
+
+
+def _newton(hessian: Floats, gradient: Floats, precision: Floats) -> Floats:
+    """With the truth unknown the loss need not be convex, so downward curvature is turned up."""
+    curvatures, directions = np.linalg.eigh(hessian)
+    convex = (directions * np.abs(curvatures)) @ directions.T
+    step: Floats = np.linalg.solve(convex + np.diag(precision), gradient).astype(np.float64)
+    return step
 
 
 def _remember(

@@ -62,9 +62,14 @@ class SoftmaxLoss:
         return float((log_total - log_joint).sum()), (prior - posterior) @ self.contrasts.T
 
     def curvature(self, targets: Floats, scores: Floats) -> Floats:
-        prior, _ = softmax(scores @ self.contrasts)
-        means = prior @ self.contrasts.T
-        squares = np.einsum("nk,pk,rk->npr", prior, self.contrasts, self.contrasts, optimize=True)
+        log_odds = scores @ self.contrasts
+        return self._covariance(softmax(log_odds)[0]) - self._covariance(softmax(log_odds + targets)[0])
+
+    def _covariance(self, probabilities: Floats) -> Floats:
+        """(n, P, P) of the contrasts, under (n, K) class probabilities."""
+        means = probabilities @ self.contrasts.T
+        products = (self.contrasts[:, None] * self.contrasts).reshape(self.n_scores**2, -1)
+        squares = (probabilities @ products.T).reshape(-1, self.n_scores, self.n_scores)
         covariance: Floats = squares - means[:, :, None] * means[:, None, :]
         return covariance
 

@@ -36,7 +36,7 @@ class CurvedLoss(Loss, Protocol):
     """A loss that Newton's method can use."""
 
     def curvature(self, targets: Floats, scores: Floats) -> Floats:
-        """(n, P, P) positive semi-definite, and no less than the second derivative."""
+        """(n, P, P) the second derivatives."""
 
 
 @dataclass(frozen=True)
