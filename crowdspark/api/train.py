@@ -42,9 +42,9 @@ class TrainResult(Result):
 
     def model_of(self, annotator: Any) -> TrainedModel:
         """The predictor of the labels that one annotator would give."""
-        from crowdspark.api.trained_model import TrainedModel
+        from crowdspark.api.trained_model import trained_model
 
-        return TrainedModel.of(self._saved, annotator)
+        return trained_model(self._saved, annotator)
 
     def transform(self, table: Any) -> Any:
         """Short for `model.transform(table)`."""

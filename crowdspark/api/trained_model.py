@@ -45,12 +45,9 @@ class TrainedModel(Transformer, DefaultParamsReadable["TrainedModel"], DefaultPa
     @classmethod
     def from_run(cls, folder: str | os.PathLike[str], annotator: Any = None) -> TrainedModel:
         """The model that `train` saved, or its model of one annotator's labels."""
-        return cls.of(open_model(os.fspath(folder), SparkSession.getActiveSession()), annotator)
-
-    @classmethod
-    def of(cls, saved: SavedModel, annotator: Any) -> TrainedModel:
-        scorer = Scorer.of(saved, None if annotator is None else text(annotator))
-        return cls()._set(predictor=_to_json(scorer))
+        return trained_model(
+            open_model(os.fspath(folder), SparkSession.getActiveSession()), annotator
+        )
 
     def _transform(self, dataset: Any) -> Any:
         scorer = _from_json(self.getOrDefault(self.predictor))
@@ -67,6 +64,14 @@ class TrainedModel(Transformer, DefaultParamsReadable["TrainedModel"], DefaultPa
             return dataset.assign(**{name: column.array for name, column in predicted.items()})
         schema = StructType([*dataset.schema, *from_arrow_schema(added.schema)])
         return dataset.mapInArrow(partial(_extend_batches, scorer), schema)
+
+
+def trained_model(saved: SavedModel, annotator: Any) -> TrainedModel:
+    """The stage for the truth or, given an annotator, for their labels."""
+    scorer = Scorer.of(saved, None if annotator is None else text(annotator))
+    model = TrainedModel()
+    model.set(model.predictor, _to_json(scorer))
+    return model
 
 
 def _predictions(scorer: Scorer, table: pa.Table) -> pa.Table:

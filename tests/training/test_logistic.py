@@ -49,6 +49,16 @@ def test_with_one_label_for_each_item_it_tells_good_annotators_from_bad():
     assert np.mean(result.posteriors["label"] == data.truth) > 0.88
 
 
+def test_many_weights_do_not_flatter_the_annotators():
+    accuracy = np.array([0.95, 0.9, 0.8, 0.7, 0.6, 0.5])
+    data = study(np.column_stack([accuracy] * 2), 3000, 300, per_item=1, signal=5)
+    result = crowdspark.train(data.labels, data.features)
+    assert result.run["choice"]["cross_fitted"]
+    np.testing.assert_allclose(result.annotators["accuracy"], accuracy, atol=0.08)
+    right = np.mean(result.posteriors["label"] == data.truth)
+    assert result.posteriors["confidence"].mean() == pytest.approx(right, abs=0.025)
+
+
 def test_the_penalty_is_strong_for_noise_and_weak_for_signal():
     chosen = {}
     for signal in (0, 10):

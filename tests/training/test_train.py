@@ -216,6 +216,15 @@ def test_predict_needs_only_the_model_folder_and_matches_features_by_name(cli, t
     np.testing.assert_allclose(estimates(found), estimates(expected), atol=1e-4)
 
 
+@pytest.mark.parametrize("model", ["logistic", "linear"])
+def test_the_saved_model_transforms_as_the_fitted_one(tmp_path, model):
+    result = crowdspark.train(DATA.labels, DATA.features, model=model, output=tmp_path / "run")
+    loaded = crowdspark.TrainedModel.from_run(tmp_path / "run", annotator=2)
+    found = loaded.transform(DATA.features)
+    pd.testing.assert_frame_equal(found, result.model_of(2).transform(DATA.features))
+    assert not found.equals(result.transform(DATA.features))
+
+
 def test_a_model_without_features_cannot_predict(tmp_path):
     crowdspark.aggregate(DATA.labels, output=tmp_path / "run")
     with pytest.raises(InputError, match="without features"):

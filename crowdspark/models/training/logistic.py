@@ -8,14 +8,15 @@ labels q. For ordered classes W has rank one, so that each grade's log odds agai
 share a slope. That is the adjacent-category model, whose probabilities are always valid.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from crowdspark.blocks.arrays import Floats, Ints
-from crowdspark.blocks.block import Block, ItemRows
-from crowdspark.blocks.features import features_of
+from crowdspark.blocks.block import Block
+from crowdspark.blocks.features import Layout, features_of
 from crowdspark.models.dawid_skene import Confusions, Matrices, log_likelihood
 from crowdspark.models.fitted import Fit
 from crowdspark.models.loop import Statistics, iterate, step
@@ -23,13 +24,15 @@ from crowdspark.models.ordinal import GradeSums
 from crowdspark.models.posterior import row_max, softmax
 from crowdspark.models.training.descent import Descent, Measurement
 from crowdspark.models.training.objective import as_matrix, precisions, rough_curvature, scores_of
-from crowdspark.models.training.penalty import choose_penalty
+from crowdspark.models.training.penalty import FEWEST_ITEMS, FOLDS, choose_penalty, fold_of
 from crowdspark.models.training.predictor import Predictor
 from crowdspark.models.training.scaling import Design, Scaling
 from crowdspark.models.training.task import TrainerSpec, Training
-from crowdspark.models.training.votes import PRIOR_OPTIONS, Classifier, Votes, calibrate
+from crowdspark.models.training.votes import PRIOR_OPTIONS, Classifier, Foresight, Votes, calibrate
 
 _STEPS_WITHOUT_FEATURES = 3
+_ITEMS_PER_WEIGHT = 50
+"""With fewer items for each weight that the penalty leaves free, the fit is cross-fitted."""
 _RULED_OUT = -1e30
 
 
@@ -63,7 +66,9 @@ class SoftmaxLoss:
 
     def curvature(self, targets: Floats, scores: Floats) -> Floats:
         log_odds = scores @ self.contrasts
-        return self._covariance(softmax(log_odds)[0]) - self._covariance(softmax(log_odds + targets)[0])
+        return self._covariance(softmax(log_odds)[0]) - self._covariance(
+            softmax(log_odds + targets)[0]
+        )
 
     def _covariance(self, probabilities: Floats) -> Floats:
         """(n, P, P) of the contrasts, under (n, K) class probabilities."""
@@ -88,10 +93,11 @@ class Joined:
     """The parameters."""
 
     confusions: Confusions
-    descent: Descent
+    descents: tuple[Descent, ...]
+    """On all items and then, if the fit is cross-fitted, with each fold held out."""
 
 
-_Totals = tuple[GradeSums, Measurement]
+_Totals = tuple[GradeSums, tuple[Measurement, ...]]
 
 
 @dataclass(frozen=True)
@@ -100,44 +106,68 @@ class Logistic:
 
     votes: Votes
     loss: SoftmaxLoss
+    layout: Layout
     scaling: Scaling
     precision: Floats
     curvature: Floats
+    seed: int
     name: str = "logistic"
 
     @property
     def width(self) -> int:
         return self.votes.width
 
+    def predictor(self, weights: Floats) -> Predictor:
+        original = self.scaling.original(as_matrix(self.loss, weights))
+        return Predictor(self.layout, original @ self.loss.contrasts)
+
+    def foresight(self, weights: Sequence[Floats]) -> Foresight:
+        """From the weights of each descent."""
+        return Foresight(tuple(map(self.predictor, weights[1:] or weights)), self.seed)
+
     def e_step(self, block: Block, parameters: Joined | None) -> Statistics[Floats, _Totals]:
         assert parameters is not None
-        confusions, descent = parameters.confusions, parameters.descent
-        if (features := features_of(block)) is None:
-            found = descent.measure_nothing()
+        confusions, descents = parameters.confusions, parameters.descents
+        whole = self.foresight([descents[0].trial]).inform(block)
+        if len(descents) == 1:
+            counted = self.votes.e_step(whole, confusions)
         else:
-            design = Design(features.matrix.astype(np.float64, copy=False), self.scaling)
+            held_out = self.foresight([descent.accepted for descent in descents]).inform(block)
+            counted = self.votes.e_step(held_out, confusions)
+            counted = replace(counted, objective=confusions.expect(whole)[1])
+        totals = (counted.totals, tuple(self._measure(block, parameters)))
+        return Statistics(counted.by_annotator, totals, counted.objective)
+
+    def _measure(self, block: Block, parameters: Joined) -> Iterator[Measurement]:
+        """A held-out item's targets are equal for all classes, so it has no loss."""
+        if (features := features_of(block)) is None:
+            yield from (descent.measure_nothing() for descent in parameters.descents)
+            return
+        design = Design(features.matrix.astype(np.float64, copy=False), self.scaling)
+        targets = class_targets(parameters.confusions, block)[features.items]
+        fold = fold_of(block.item_hash[features.items], self.seed)
+        for held_out, descent in enumerate(parameters.descents, start=-1):
             scores = scores_of(self.loss, design, descent.trial)
-            targets = class_targets(confusions, block)[features.items]
-            found = descent.measure(self.loss, design, targets, scores)
-            prior, _ = softmax(scores @ self.loss.contrasts)
-            block = replace(block, prior=ItemRows(features.items, prior))
-        counted = self.votes.e_step(block, confusions)
-        return Statistics(counted.by_annotator, (counted.totals, found), counted.objective)
+            yield descent.measure(self.loss, design, targets * (fold != held_out)[:, None], scores)
 
     def solve(self, annotators: Ints, rows: Floats, totals: _Totals) -> Matrices:
         return self.votes.solve(annotators, rows, totals[0])
 
     def m_step(self, solved: Matrices, totals: _Totals, previous: Joined | None) -> Joined:
-        """Counts that were taken under a bad trial are dropped with it."""
+        """If the trial on all items was a bad one, the counts are dropped with it."""
         assert previous is not None
-        descent, is_better = previous.descent.advance(totals[1], self.precision, self.curvature)
-        confusions = (
-            self.votes.m_step(solved, totals[0], None) if is_better else previous.confusions
+        descents, verdicts = zip(
+            *(
+                descent.advance(found, self.precision, self.curvature)
+                for descent, found in zip(previous.descents, totals[1], strict=True)
+            ),
+            strict=True,
         )
-        return Joined(confusions, descent)
+        counted = self.votes.m_step(solved, totals[0], None)
+        return Joined(counted if verdicts[0] else previous.confusions, descents)
 
     def log_prior(self, parameters: Joined) -> float:
-        of_weights = float(self.precision @ parameters.descent.trial**2) / 2
+        of_weights = float(self.precision @ parameters.descents[0].trial ** 2) / 2
         return self.votes.log_prior(parameters.confusions) - of_weights
 
 
@@ -151,19 +181,26 @@ def _fit(training: Training) -> Fit:
     choice = choose_penalty(training, loss, partial(class_targets, confusions))
 
     precision = precisions(loss, features.n_features, choice.penalty)
-    model = Logistic(votes, loss, features.scaling, precision, rough_curvature(loss, features))
-    zeros = np.zeros_like(precision)
-    state = iterate(model, passes, problem, Joined(confusions, Descent(zeros, zeros)))
-
-    confusions, weights = state.parameters.confusions, state.parameters.descent.accepted
-    log_odds = features.scaling.original(as_matrix(loss, weights)) @ loss.contrasts
-    predictor = Predictor(features.layout, log_odds)
-    crowd = calibrate(training, predictor, confusions)
-    saved = {"confusion": confusions.confusion(np.arange(problem.n_annotators))}
-    fitted = Classifier("logistic", predictor, crowd, saved, {})
-    return Fit(
-        fitted, state.trace, choice.record() | {"damping": vars(crowd.damping)}, votes.warnings
+    curvature, seed = rough_curvature(loss, features), problem.options.seed
+    model = Logistic(votes, loss, features.layout, features.scaling, precision, curvature, seed)
+    n_free = float((curvature / (curvature + precision)).sum())
+    is_cross_fitted = (
+        not votes.as_given and FEWEST_ITEMS <= features.n_items < _ITEMS_PER_WEIGHT * n_free
     )
+    zeros = np.zeros_like(precision)
+    start = Joined(confusions, (Descent(zeros, zeros),) * (1 + FOLDS * is_cross_fitted))
+    state = iterate(model, passes, problem, start)
+
+    confusions, weights = (
+        state.parameters.confusions,
+        [d.accepted for d in state.parameters.descents],
+    )
+    foresight = model.foresight(weights)
+    crowd = calibrate(training, foresight, confusions)
+    saved = {"confusion": confusions.confusion(np.arange(problem.n_annotators))}
+    fitted = Classifier("logistic", model.predictor(weights[0]), foresight, crowd, saved, {})
+    chosen = {"cross_fitted": is_cross_fitted, "damping": vars(crowd.damping)}
+    return Fit(fitted, state.trace, choice.record() | chosen, votes.warnings)
 
 
 LOGISTIC = TrainerSpec(

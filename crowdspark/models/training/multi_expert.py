@@ -38,16 +38,16 @@ from crowdspark.models.training.experts import (
     hinge,
 )
 from crowdspark.models.training.objective import penalised
-from crowdspark.models.training.panel import Panel, by_class, fit_link, of_all_labels
-from crowdspark.models.training.penalty import choose_penalty, fit_folds
+from crowdspark.models.training.panel import Panel, by_class, fit_link
+from crowdspark.models.training.penalty import FOLDS, choose_penalty, fit_folds
 from crowdspark.models.training.predictor import Predictor
 from crowdspark.models.training.task import Groups, TrainerSpec, Training
 from crowdspark.models.training.votes import (
     PRIOR_OPTIONS,
     Classifier,
+    Foresight,
     Votes,
     calibrate,
-    with_prior,
 )
 
 _NAME = "multi-expert"
@@ -111,19 +111,22 @@ def _fit(training: Training) -> Fit:
         link = _link(training, shards, panel)
         own = shards.map(partial(panel.own_weights, link))
 
-    weights = link * by_class(features.scaling.original(of_all_labels(panel.consensus)))
-    by_expert = np.repeat(weights[None], problem.n_annotators, axis=0)
+    *held_out, predictor = (
+        Predictor(features.layout, link * by_class(features.scaling.original(weights)))
+        for weights in np.split(panel.consensus, FOLDS + 1, axis=1)
+    )
+    by_expert = np.repeat(predictor.weights[None], problem.n_annotators, axis=0)
     for index, own_weights in (pair for shard in own for pair in shard.items()):
         by_expert[index] = own_weights
-    predictor, votes = Predictor(features.layout, weights), Votes.of(training)
-    passes = ViewedPasses(training.passes, partial(with_prior, predictor))
+    foresight, votes = Foresight(tuple(held_out), problem.options.seed), Votes.of(training)
+    passes = ViewedPasses(training.passes, foresight.inform)
     confusions = iterate(votes, passes, problem, votes.start()).parameters
-    crowd = calibrate(training, predictor, confusions)
+    crowd = calibrate(training, foresight, confusions)
     columns = {
         "self_consistency": np.where(standing.n_labels, standing.self_consistency, np.nan),
         "consensus_consistency": np.where(standing.n_labels, panel.closeness, np.nan),
     }
-    fitted = Classifier(_NAME, predictor, crowd, {"weights": by_expert}, columns)
+    fitted = Classifier(_NAME, predictor, foresight, crowd, {"weights": by_expert}, columns)
     chosen = {"stiffness": panel.stiffness, "link": link, "damping": vars(crowd.damping)}
     return Fit(fitted, trace, choice.record() | chosen, votes.warnings)
 

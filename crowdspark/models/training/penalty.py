@@ -32,7 +32,7 @@ from crowdspark.models.training.task import Training
 FOLDS = 4
 _CANDIDATES = 10.0 ** (np.arange(10, -5, -1) / 2)
 _FOR_FEW_ITEMS = 1.0
-_FEWEST_ITEMS = 20
+FEWEST_ITEMS = 20
 _SAMPLE_ITEMS = (4_000, 40_000)
 _SAMPLE_WORK = 2**20
 """Within those bounds, the sample has this many non-zero features times scores."""
@@ -75,7 +75,7 @@ def choose_penalty(training: Training, loss: Loss, targets: Targets) -> Choice:
     """The penalty that was given, or else the best of the candidates."""
     if training.penalty is not None:
         return Choice(training.penalty, "as given", {})
-    if training.features.n_items < _FEWEST_ITEMS:
+    if training.features.n_items < FEWEST_ITEMS:
         return Choice(_FOR_FEW_ITEMS, "with too few items to hold any out", {})
     paths = _on_folds(training, loss, targets, _walk)
     n_items = sum(n_held_out for n_held_out, _ in paths)

@@ -18,6 +18,7 @@ from crowdspark.models.loop import Statistics
 from crowdspark.models.ordinal import GradeSums, is_graded, solve_graded
 from crowdspark.models.posterior import safe_log
 from crowdspark.models.priors import DEFAULT_ACCURACY, DEFAULT_STRENGTH, Priors, even_errors
+from crowdspark.models.training.penalty import fold_of
 from crowdspark.models.training.predictor import Predictor
 from crowdspark.models.training.task import ONE_VOICE_WARNING, Training
 
@@ -83,11 +84,24 @@ class Votes:
         return float(parameters.matrices.log_prior.sum())
 
 
-def with_prior(predictor: Predictor, block: Block) -> Block:
-    """The block, with the prediction for each item that has features as its prior."""
-    if (features := features_of(block)) is None:
-        return block
-    return replace(block, prior=ItemRows(features.items, predictor.probabilities(features.matrix)))
+@dataclass(frozen=True)
+class Foresight:
+    """What the features say of the labelled items.
+
+    A predictor with many weights partly remembers the labels, and would make whoever gave them look
+    right. Then there is one for each fold, and an item is judged by the one that has not seen it.
+    """
+
+    predictors: tuple[Predictor, ...]
+    seed: int
+
+    def inform(self, block: Block) -> Block:
+        """The block, with the prediction for each item that has features as its prior."""
+        if (features := features_of(block)) is None:
+            return block
+        each = np.stack([own.probabilities(features.matrix) for own in self.predictors])
+        fold = fold_of(block.item_hash[features.items], self.seed) % len(each)
+        return replace(block, prior=ItemRows(features.items, each[fold, np.arange(len(fold))]))
 
 
 @dataclass(frozen=True)
@@ -96,6 +110,7 @@ class Classifier:
 
     kind: str
     predictor: Predictor
+    foresight: Foresight
     crowd: Blend
     saved: Mapping[str, Array]
     """What predicts each annotator's labels."""
@@ -107,7 +122,7 @@ class Classifier:
         return self.crowd.class_prior
 
     def posterior(self, block: Block) -> Posterior:
-        return self.crowd.posterior(with_prior(self.predictor, block))
+        return self.crowd.posterior(self.foresight.inform(block))
 
     def quality(self) -> Quality:
         return replace(self.crowd.quality(), columns=self.columns)
@@ -119,15 +134,15 @@ class Classifier:
         return self.predictor.stored(self.kind, self.saved)
 
 
-def calibrate(training: Training, predictor: Predictor, confusions: Confusions) -> Blend:
+def calibrate(training: Training, foresight: Foresight, confusions: Confusions) -> Blend:
     """Discount an item's votes as far as the annotators share errors, by the test of `auto`."""
     problem = training.problem
     items_per_class = problem.n_overlapping / problem.n_classes
-    sums = training.passes.sum(partial(_residuals, predictor, confusions))
+    sums = training.passes.sum(partial(_residuals, foresight, confusions))
     damping = damping_for(judge(sums, items_per_class), items_per_class)
     nobody = Copiers(np.full(problem.n_annotators, -1), *np.zeros((2, problem.n_annotators)))
     return Blend(confusions, (confusions,) if damping.weight else (), damping, Rescaling(), nobody)
 
 
-def _residuals(predictor: Predictor, confusions: Confusions, block: Block) -> Residuals:
-    return residuals(confusions, with_prior(predictor, block))
+def _residuals(foresight: Foresight, confusions: Confusions, block: Block) -> Residuals:
+    return residuals(confusions, foresight.inform(block))
