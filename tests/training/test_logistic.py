@@ -114,7 +114,9 @@ def test_a_hundred_thousand_sparse_features():
         (np.ones(words.size), (np.repeat(np.arange(n_items), 20), words.ravel())),
         (n_items, 100_000),
     )
-    result = crowdspark.train(answer(rng, truth[:2000], RATES, 3), sparse_vectors(x))
+    result = crowdspark.train(
+        answer(rng, truth[:2000], RATES, 3), sparse_vectors(x), penalty=3, tol=1e-4
+    )
     predicted = crowdspark.predict(result, sparse_vectors(x)).predictions["label"].to_numpy()
     assert result.run["converged"]
     assert np.mean(predicted[2000:] == truth[2000:]) > 0.88

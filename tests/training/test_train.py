@@ -76,7 +76,7 @@ def test_row_order_and_partitions_do_not_matter(model):
 def test_items_without_features_go_by_their_labels_and_are_counted(model):
     unlabelled = DATA.features[:5].assign(item=range(500, 505))
     features = pd.concat([DATA.features[30:], unlabelled])
-    result = crowdspark.train(DATA.labels, features, model=model, engine="local", partitions=40)
+    result = crowdspark.train(DATA.labels, features, model=model, engine="local", partitions=4)
     assert result.run["n_items_without_features"] == 30
     assert result.run["matches"]["--features"] == {"given": 95, "matched": 90}
     assert any("30 items had no features" in warning for warning in result.run["warnings"])
@@ -147,6 +147,14 @@ BAD_VECTORS = {
 def test_bad_features_are_refused_in_training(message):
     with pytest.raises(InputError, match=message):
         crowdspark.train(DATA.labels, (BAD_FEATURES | BAD_VECTORS)[message])
+
+
+@every_model
+def test_a_partition_may_have_no_features(model):
+    options = {"model": model, "engine": "local", "max_iter": 3, "tol": 0}
+    whole = crowdspark.train(DATA.labels, DATA.features[:3], **options)
+    split = crowdspark.train(DATA.labels, DATA.features[:3], partitions=5, **options)
+    np.testing.assert_allclose(weights_of(split), weights_of(whole), atol=1e-4)
 
 
 def test_lengths_that_differ_between_partitions_are_refused():
