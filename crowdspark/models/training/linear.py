@@ -149,7 +149,8 @@ class Regression:
         slope = raters.slope * labels.spread / values.spread
         offset = labels.restore(raters.offset) - slope * values.centre
         std = labels.spread * np.sqrt(raters.variance)
-        return self.predictor.stored("linear", {"offset": offset, "slope": slope, "std": std})
+        lines = {"offset": offset, "slope": slope, "std": std}
+        return self.predictor.stored("linear", lines, self.readings.stored())
 
 
 def _label_targets(readings: Readings, block: Block) -> Floats:

@@ -34,10 +34,17 @@ class Predictor:
         probabilities, _ = softmax(self.scores(matrix))
         return probabilities if self.confusion is None else probabilities @ self.confusion
 
-    def stored(self, kind: str, by_annotator: Mapping[str, Array]) -> Stored:
-        """`by_annotator` holds one of the three forms that `restore_predictor` reads."""
+    def stored(self, kind: str, by_annotator: Mapping[str, Array], votes: Stored) -> Stored:
+        """`by_annotator` holds one of the three forms that `restore_predictor` reads.
+
+        The model that weighs the votes is the result's one part, so that a label can be explained.
+        """
         facts = {"features": [list(column) for column in self.layout], "std": self.std}
-        return Stored(kind, by_annotator, {"weights": self.weights}, facts)
+        nested = Stored.nesting(kind, [votes])
+        shared = {**nested.shared, "weights": self.weights}
+        return Stored(
+            kind, {**nested.by_annotator, **by_annotator}, shared, {**nested.facts, **facts}
+        )
 
 
 def is_predictor(stored: Stored) -> bool:

@@ -131,7 +131,7 @@ class Classifier:
         return self.crowd.confusion(annotators)
 
     def stored(self) -> Stored:
-        return self.predictor.stored(self.kind, self.saved)
+        return self.predictor.stored(self.kind, self.saved, self.crowd.stored())
 
 
 def calibrate(training: Training, foresight: Foresight, confusions: Confusions) -> Blend:
