@@ -18,11 +18,11 @@ from crowdspark.options.declare import TableSource, number, option, required, so
 from crowdspark.options.finished import FromOptions
 from crowdspark.options.running import EngineOptions
 from crowdspark.outputs.run import Json
-from crowdspark.outputs.saved import SavedRun
+from crowdspark.outputs.saved import SavedRun, open_run
 from crowdspark.packing.buckets import into_buckets
 from crowdspark.packing.crowd import bucket_count
 from crowdspark.report.evaluation import evaluate
-from crowdspark.report.matching import ANSWERS, TRUTH, match
+from crowdspark.report.matching import ANSWERS, SEEN, TRUTH, match
 from crowdspark.report.results import Results, codec_of, open_results, with_text_ids
 from crowdspark.report.score_table import describe_evaluation
 
@@ -62,7 +62,7 @@ def execute(settings: Settings, context: Context) -> str:
 
 def score(run: SavedRun, truth: TableSource, context: Context) -> Json:
     """Match the run's answers with the truth where the data lies. Only sums come back."""
-    (results, true), engine, n_bytes = open_to_scan(
+    (results, true, seen), engine, n_bytes = open_to_scan(
         partial(_open, run, truth),
         lambda opened: (opened[0].source.n_bytes, opened[1].n_bytes),
         context,
@@ -70,6 +70,8 @@ def score(run: SavedRun, truth: TableSource, context: Context) -> Json:
         truth,
     )
     inputs = {ANSWERS: results.source.chunks(engine).map(with_text_ids), TRUTH: true.chunks(engine)}
+    if isinstance(seen, Results):
+        inputs[SEEN] = seen.source.chunks(engine).map(_gold_items)
     n_buckets = context.options.partitions or bucket_count(n_bytes, engine.parallelism)
     codec, no_rows = codec_of(run), with_text_ids(Chunk(results.schema.empty_table(), 0)).table
     matched = into_buckets(inputs, n_buckets).map(partial(match, codec, no_rows)).cache()
@@ -79,10 +81,13 @@ def score(run: SavedRun, truth: TableSource, context: Context) -> Json:
             figures = evaluate(matched, run.record["task"], codec.classes, voted)
     finally:
         matched.release()
-    return figures | {"warnings": [*true.warnings, *figures["warnings"]]}
+    unknown = [seen] if isinstance(seen, str) else []
+    return figures | {"warnings": [*true.warnings, *figures["warnings"], *unknown]}
 
 
-def _open(run: SavedRun, truth: TableSource, spark: SparkSession | None) -> tuple[Results, Source]:
+def _open(
+    run: SavedRun, truth: TableSource, spark: SparkSession | None
+) -> tuple[Results, Source, Results | str | None]:
     results, settings = open_results(run, "evaluate", spark), run.record["settings"]
     if results.are_vectors:
         raise InputError(
@@ -91,4 +96,19 @@ def _open(run: SavedRun, truth: TableSource, spark: SparkSession | None) -> tupl
         )
     columns = {role: settings.get(f"{role}_column") for role in ("item", "label")}
     declared = contract(f"inputs/{gold_contract(run.record['task'])}")
-    return results, open_table(truth, declared, spark, flag=TRUTH, columns=columns)
+    true = open_table(truth, declared, spark, flag=TRUTH, columns=columns)
+    return results, true, _training_gold(run, spark) if results.name == "predictions" else None
+
+
+def _training_gold(run: SavedRun, spark: SparkSession | None) -> Results | str | None:
+    """The posteriors of the run behind some predictions if it had gold, or else a warning."""
+    folder = str(run.record["settings"]["from"]).rstrip("/").removesuffix("/model")
+    try:
+        trained = open_run(folder, spark)
+    except InputError:
+        return f"The run that trained the model, {folder}, was not found: its gold is not left out."
+    return open_results(trained, "evaluate", spark) if trained.record.get("n_gold_items") else None
+
+
+def _gold_items(chunk: Chunk) -> Chunk:
+    return with_text_ids(Chunk(chunk.table.filter(chunk.table["is_gold"]).select(["item"]), 0))

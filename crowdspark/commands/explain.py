@@ -22,6 +22,7 @@ from crowdspark.inputs.labels import open_labels
 from crowdspark.inputs.source import Chunk, Source
 from crowdspark.inputs.votes import KIND_OF_TASK
 from crowdspark.models import registry
+from crowdspark.models.training.predictor import is_predictor
 from crowdspark.options.declare import build, changed, required, text
 from crowdspark.options.finished import FromOptions
 from crowdspark.options.reading import ReadOptions
@@ -34,7 +35,14 @@ from crowdspark.packing.columns import as_array, positions_in
 from crowdspark.packing.pack import Packer
 from crowdspark.packing.vocabulary import NumberCodec, Vocabulary
 from crowdspark.report.explanation import Case, Row, explain
-from crowdspark.report.results import Results, class_indices, codec_of, open_results, with_text_ids
+from crowdspark.report.results import (
+    Results,
+    class_indices,
+    codec_of,
+    open_results,
+    results_name,
+    with_text_ids,
+)
 from crowdspark.report.wording import measure, percent, to_the_margin
 
 if TYPE_CHECKING:
@@ -51,6 +59,11 @@ class Settings(FromOptions, ReadOptions, EngineOptions):
 def execute(settings: Settings, context: Context) -> str:
     """Find the item's votes and its result where the data lies, and weigh them here."""
     run, item = open_finished(settings.from_, context), settings.item.strip()
+    if results_name(run, "explain") == "predictions":
+        raise InputError(
+            f"{settings.from_} holds predictions, which rest on features and not on votes.",
+            "Give a run of aggregate or train, or read the trained run's coefficients/.",
+        )
     saved = run.model()
     (labels, results), engine, _ = open_to_scan(
         partial(_open, run, settings),
@@ -68,7 +81,7 @@ def execute(settings: Settings, context: Context) -> str:
     rows = table.to_pylist()
     votes, unused = _pack(chunks, run, saved, rows[0])
     annotators = saved.annotators.take(votes.annotators).to_pylist()
-    is_trained = run.has("coefficients")
+    is_trained = is_predictor(saved.stored)
     own_prior = "Its own prior" if run.record["settings"].get("item_priors") else None
     case = Case(votes, annotators, rows, "Its features" if is_trained else own_prior)
     lines = [f"Item {item}: {_outcome(rows)}", *_caveats(case, unused)]

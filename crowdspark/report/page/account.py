@@ -45,6 +45,8 @@ def account_section(facts: Facts) -> Section:
     """The last section."""
     record = facts.record
     counts = {title: f"{record[name]:,}" for name, title in _FATES.items()}
+    if "labels_saved" in record:
+        counts["Not bought by the replay"] = f"{record['labels_saved']:,}"
     if record["n_items_without_votes"]:
         counts["Items left with no usable label"] = f"{record['n_items_without_votes']:,}"
     if seconds := record.get("timing", {}).get("median_seconds"):

@@ -51,12 +51,12 @@ def whole_axis(title: str, **scale: Any) -> Spec:
     return spec
 
 
-def histogram(rows: Rows, x: Spec, colours: Mapping[str, str]) -> Markup:
+def histogram(rows: Rows, x: Spec, counted: str, colours: Mapping[str, str]) -> Markup:
     """Rows of `x`, `end`, `y` and `group`."""
     encoding = {
         "x": {**x, "field": "x", "bin": "binned"},
         "x2": {"field": "end"},
-        "y": {**whole_axis("Items", zero=True), "field": "y"},
+        "y": {**whole_axis(counted, zero=True), "field": "y"},
         "color": _colour(colours),
     }
     return _draw(rows, [_layer({"type": "bar", "binSpacing": 2}, encoding)])
@@ -116,7 +116,7 @@ def _place(x: Spec, y: Spec) -> Spec:
 
 def _colour(colours: Mapping[str, str]) -> Spec:
     scale = {"domain": list(colours), "range": list(colours.values())}
-    legend = {"columns": 3} if any(colours) else None
+    legend = {"columns": 3 if len("".join(colours)) < 50 else 2} if any(colours) else None
     return {"field": "group", "type": "nominal", "scale": scale, "legend": legend}
 
 

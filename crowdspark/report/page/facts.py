@@ -23,8 +23,9 @@ CONCERNS = (GUESSES, COPIES, WORSE, WEAK)
 
 _WEAK_GAP = 0.1
 _WEAK_RATIO = 1.5
+_WEAK_SHARE = 1 / 3
 _FLAT_SLOPE = 0.1
-_LABELS_FOR_A_SLOPE = 20
+_LABELS_TO_JUDGE = 20
 _FEWEST_MISTAKES = 3
 
 
@@ -104,6 +105,9 @@ class Facts:
             earnest = table if table[GUESSES].all() else table[~table[GUESSES]]
             crowd = np.average(earnest["accuracy"], weights=earnest["n_labels"])
             table[WEAK] = table["accuracy_high"] < crowd - _WEAK_GAP
+        if self.has_tags:  # Leaving every tag off is mostly right, so accuracy hides poor work.
+            informs = table["spammer_score"] / table["spammer_score"].median()
+            table[WEAK] |= (informs < _WEAK_SHARE) & (table["n_labels"] >= _LABELS_TO_JUDGE)
         table[WEAK] &= ~table[GUESSES]
         table[list(CONCERNS)] &= self.is_checked
         table["concern"] = table[list(CONCERNS)].any(axis=1)
@@ -133,4 +137,4 @@ def _add_errors(table: pd.DataFrame) -> None:
         table[name] = table["error"] * np.sqrt(n_labels / chi2.ppf(share, n_labels))
     table[WEAK] = table["error_low"] > _WEAK_RATIO * table["error"].median()
     if "slope" in table:
-        table[GUESSES] |= (table["slope"] < _FLAT_SLOPE) & (n_labels >= _LABELS_FOR_A_SLOPE)
+        table[GUESSES] |= (table["slope"] < _FLAT_SLOPE) & (n_labels >= _LABELS_TO_JUDGE)

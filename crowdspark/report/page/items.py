@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from crowdspark.metrics.shortlist import MOST_ITEMS
+from crowdspark.models.decision import TIE
 from crowdspark.outputs.summary import count
 from crowdspark.report.page import charts
 from crowdspark.report.page.facts import SURE, Facts
@@ -39,6 +41,7 @@ def items_section(facts: Facts) -> Section | None:
             "for what. Reliable annotators count for more, so the final label is not always the "
             "one with the most votes."
         )
+        lead += " A tag decision is whether one item has one tag." * facts.has_tags
         if facts.record["model"] == "majority":
             lead = "With the majority vote, confidence is the share of the votes for the label."
     title = "Which items should I review first?"
@@ -61,7 +64,9 @@ def _confidence_chart(facts: Facts) -> Chart:
         if n
     ]
     x = charts.axis("Confidence", ".0%", domain=[min(rows[0]["x"], 0.5), 1])
-    svg = charts.histogram(rows, x, {unsure: charts.AMBER, sure: charts.BLUE})
+    svg = charts.histogram(
+        rows, x, f"{facts.unit.capitalize()}s", {unsure: charts.AMBER, sure: charts.BLUE}
+    )
     share = percent(1 - facts.n_unsure / sum(bins))
     return Chart("How sure the model is", svg, f"{share} are at least {SURE:.0%} sure.")
 
@@ -96,7 +101,9 @@ def _std_chart(facts: Facts) -> Iterator[Chart]:
         }
         for low, high, n in zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)
     ]
-    svg = charts.histogram(rows, charts.axis("Margin, in the labels' units"), {"": charts.BLUE})
+    svg = charts.histogram(
+        rows, charts.axis("Margin, in the labels' units"), "Items", {"": charts.BLUE}
+    )
     caption = "The model expects about two in three true values to lie within their margin."
     yield Chart("How precise the values are", svg, caption)
 
@@ -106,7 +113,8 @@ def _shortlist(facts: Facts) -> Iterator[Table]:
     items = [list(own) for _, own in groupby(votes, lambda vote: vote["rank"])]
     n_wanted = facts.record["n_items"] - facts.record["n_gold_items"]
     if not facts.is_continuous and facts.n_unsure:
-        items, n_wanted = items[: facts.n_unsure], min(n_wanted, facts.n_unsure)
+        items = [own for own in items if own[0]["confidence"] + TIE < SURE]
+        n_wanted = facts.n_unsure if len(items) == MOST_ITEMS else len(items)
     if not items:
         return
     if facts.is_continuous:

@@ -105,13 +105,13 @@ def _of_classes(facts: Facts) -> _Basis:
     labels = "tag decisions" if facts.has_tags else "final labels"
     if measured := _measured_accuracy(facts):
         n_items, accuracy, by_majority = measured
+        plain = "" if by_majority is None else f" A majority vote got {percent(by_majority, 1)}."
         return _Basis(
             accuracy,
             True,
             Figure(percent(accuracy, 1), "measured accuracy", f"on {count(n_items, 'known item')}"),
             f"Tested on {count(n_items, 'item')} whose answers were hidden from the model, "
-            f"{percent(accuracy, 1)} of the {labels} were right. A simple majority vote got "
-            f"{percent(by_majority, 1)}.",
+            f"{percent(accuracy, 1)} of the {labels} were right.{plain}",
         )
     mean, model = facts.record["consensus"]["mean_confidence"], facts.record["model"]
     if model == "majority":
@@ -132,13 +132,16 @@ def _of_classes(facts: Facts) -> _Basis:
     )
 
 
-def _measured_accuracy(facts: Facts) -> tuple[int, float, float] | None:
+def _measured_accuracy(facts: Facts) -> tuple[int, float, float | None] | None:
     scored, gold = facts.evaluation, facts.record["choice"].get("gold")
     if scored and scored["n_items"] >= _LEAST_TO_MEASURE:
         own, plain = (scored[method]["accuracy"]["value"] for method in ("run", "baseline"))
         return scored["n_items"], own, plain
     if gold and gold["held_out_items"] >= _LEAST_TO_MEASURE:
         return gold["held_out_items"], gold["held_out_accuracy"], gold["majority_accuracy"]
+    n_replayed = facts.record["matches"].get("--truth", {}).get("matched", 0)
+    if n_replayed >= _LEAST_TO_MEASURE:
+        return n_replayed, facts.record["accuracy"], None
     return None
 
 

@@ -1,0 +1,78 @@
+"""Runs of `train` and `predict`."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import crowdspark
+from tests.support.learning import study
+
+STUDY = study(np.full((5, 2), 0.8), n_items=200)
+TRUTH = pd.DataFrame({"item": range(200), "label": STUDY.truth})
+
+
+@pytest.fixture
+def trained(tmp_path, as_file, cli):
+    """Train into `run`, and predict the same items into `predicted`."""
+
+    def train(**options):
+        run, features = tmp_path / "run", as_file(STUDY.features, "features.csv")
+        result = crowdspark.train(STUDY.labels, STUDY.features, penalty=1, output=run, **options)
+        arguments = ("--from", run, "--features", features, "--output", tmp_path / "predicted")
+        assert cli("predict", *arguments, "--engine", "local").status == 0
+        return result
+
+    return train
+
+
+def test_predictions_are_scored_without_the_training_gold(trained, cli, as_file, tmp_path):
+    trained(gold=TRUTH.head(50))
+    command = ("evaluate", "--from", tmp_path / "predicted", "--truth", as_file(TRUTH), "--json")
+    found = json.loads(cli(*command).stdout)
+    rows = pd.read_parquet(tmp_path / "predicted" / "predictions").astype({"item": int})
+    rows, true = rows.sort_values("item")[50:], STUDY.truth[50:]
+    assert found["left_out"]["gold"] == 50
+    expected = metrics.log_loss(true, np.stack(rows["probabilities"]))
+    assert found["run"]["log_loss"]["value"] == pytest.approx(expected)
+    assert found["baseline"]["accuracy"]["value"] == np.bincount(true).max() / 150
+    shutil.rmtree(tmp_path / "run")
+    assert "gold is not left out" in json.loads(cli(*command).stdout)["warnings"][0]
+
+
+def test_predicted_values_stand_beside_the_mean(trained, cli, as_file, tmp_path):
+    trained(model="linear")
+    done = cli("evaluate", "--from", tmp_path / "predicted", "--truth", as_file(TRUTH), "--json")
+    assert json.loads(done.stdout)["baseline"]["rmse"]["value"] == pytest.approx(STUDY.truth.std())
+
+
+def test_the_features_share_is_what_they_alone_predict(trained, cli, as_file, tmp_path):
+    trained()
+    done = cli(
+        "explain", "--from", tmp_path / "run", "--labels", as_file(STUDY.labels), "--item", 3
+    )
+    rows = re.findall(r"(?:classes are|Its features) +(\d) +x (\S+)", done.stdout)
+    odds = np.prod([float(factor) ** (1 if side == "1" else -1) for side, factor in rows])
+    predicted = pd.read_parquet(tmp_path / "predicted" / "predictions").set_index("item")
+    against, chance = predicted["probabilities"]["3"]
+    assert (len(rows), odds) == (2, pytest.approx(chance / against, 0.02))
+
+
+@pytest.mark.parametrize("model", ["logistic", "linear", "multi-expert"])
+def test_every_command_shows_a_trained_run(trained, cli, as_file, tmp_path, model):
+    result = trained(model=model)
+    run, explain = ("--from", tmp_path / "run"), ("--labels", as_file(STUDY.labels), "--item", 3)
+    assert "Its features" in cli("explain", *run, *explain).stdout
+    assert "coefficients" in cli("export", *run, "--output", tmp_path / "all.xlsx").stdout
+    assert cli("report", *run).status == 0
+    weights = result.coefficients.query("feature != '(intercept)'")
+    largest = weights["feature"][weights["weight"].abs().idxmax()]
+    page = (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert re.search(r'id="weights-table".*?<td>(\w+)', page, re.DOTALL)[1] == largest
+    for command in (("report",), ("explain", *explain)):
+        refused = cli(*command, "--from", tmp_path / "predicted")
+        assert (refused.status, "predict" in refused.stderr) == (2, True)
