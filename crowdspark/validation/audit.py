@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from crowdspark.contracts.tables import Contract, contract, schemas_folder
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.runtime import Runtime
-from crowdspark.inputs.cells.text import whole
+from crowdspark.inputs.cells.text import is_list, whole
 from crowdspark.inputs.source import Chunk
 from crowdspark.inputs.tables import open_whole
 from crowdspark.outputs.run import Json
@@ -42,7 +42,7 @@ def run_subjects(run: SavedRun, runtime: Runtime) -> Iterator[Subject]:
             empty = _with_sums(run.record, Chunk(empty, 0))
             tables = source.chunks(engine).map(partial(_with_sums, run.record))
             tables = tables.union(engine.distribute([empty]))
-            declared = max(candidates, key=partial(_fit, empty.column_names))
+            declared = max(candidates, key=partial(_fit, empty.schema))
             suite = built_in(f"outputs/{declared.name}", empty.column_names, counts)
             yield Subject(name, tables, empty.schema, (Suite(name, suite.expectations, counts),))
 
@@ -57,8 +57,13 @@ def _contracts_for(table: str) -> list[Contract]:
     return [contract(f"outputs/{n}") for n in names if n == table or n.startswith(f"{table}_")]
 
 
-def _fit(columns: list[str], declared: Contract) -> int:
-    return sum(1 if c.name in columns else -c.required for c in declared.columns)
+def _fit(schema: pa.Schema, declared: Contract) -> int:
+    """How many columns match by name and in being lists, less the required ones that do not."""
+    found = {(column.name, is_list(column.type)) for column in schema}
+    return sum(
+        1 if (column.name, column.type.startswith("array")) in found else -column.required
+        for column in declared.columns
+    )
 
 
 def _record_subject(record: Json, present: list[str]) -> Subject:
@@ -69,7 +74,8 @@ def _record_subject(record: Json, present: list[str]) -> Subject:
     row: dict[str, Any] = {"missing": pa.array([", ".join(missing) or None], pa.string())}
     if not uncounted:
         row |= {name: [record[name]] for name in ("labels_read", *_FATES)}
-        row["labels_unaccounted"] = [record["labels_read"] - sum(record[name] for name in _FATES)]
+        accounted = sum(record[name] for name in _FATES) + record.get("labels_saved", 0)
+        row["labels_unaccounted"] = [record["labels_read"] - accounted]
         by_reason = sum(record.get("rejections", {}).values())
         row["rejections_unaccounted"] = [record["labels_rejected"] - by_reason]
     table = pa.table(row)
