@@ -50,7 +50,8 @@ def test_predicted_values_stand_beside_the_mean(trained, cli, as_file, tmp_path)
     assert json.loads(done.stdout)["baseline"]["rmse"]["value"] == pytest.approx(STUDY.truth.std())
 
 
-def test_the_features_share_is_what_they_alone_predict(trained, cli, as_file, tmp_path):
+def test_the_features_share_is_near_what_they_alone_predict(trained, cli, as_file, tmp_path):
+    """Not exactly that, since damping also softens the class prior that they replace."""
     trained()
     done = cli(
         "explain", "--from", tmp_path / "run", "--labels", as_file(STUDY.labels), "--item", 3
@@ -59,7 +60,8 @@ def test_the_features_share_is_what_they_alone_predict(trained, cli, as_file, tm
     odds = np.prod([float(factor) ** (1 if side == "1" else -1) for side, factor in rows])
     predicted = pd.read_parquet(tmp_path / "predicted" / "predictions").set_index("item")
     against, chance = predicted["probabilities"]["3"]
-    assert (len(rows), odds) == (2, pytest.approx(chance / against, 0.02))
+    assert len(rows) == 2
+    assert np.log(odds) == pytest.approx(np.log(chance / against), 0.1)
 
 
 @pytest.mark.parametrize("model", ["logistic", "linear", "multi-expert"])

@@ -63,7 +63,7 @@ def _fit(facts: Facts) -> Table:
     rows = {
         "Model": record["model"],
         "It chose": choice.get("model"),
-        "Because": choice.get("reason"),
+        "Its reasoning": choice.get("reason"),
         "Fit": record["iterations"] and f"{outcome} {count(record['iterations'], 'round')}",
         "Known answers given": record["n_gold_items"] and count(record["n_gold_items"], "item"),
         "Run": record["run_id"],

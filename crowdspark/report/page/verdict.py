@@ -122,7 +122,8 @@ def _of_classes(facts: Facts) -> _Basis:
             f"Each label is the majority vote, and on average {percent(mean)} of the votes back "
             "it. That is not an accuracy: no known answers were used to test the labels.",
         )
-    caution = "" if model == "auto" else f" The {model} model is often too sure of itself."
+    is_calibrated = model == "auto" or "damping" in facts.record["choice"]
+    caution = "" if is_calibrated else f" The {model} model is often too sure of itself."
     return _Basis(
         mean,
         False,
