@@ -50,18 +50,17 @@ def test_predicted_values_stand_beside_the_mean(trained, cli, as_file, tmp_path)
     assert json.loads(done.stdout)["baseline"]["rmse"]["value"] == pytest.approx(STUDY.truth.std())
 
 
-def test_the_features_share_is_near_what_they_alone_predict(trained, cli, as_file, tmp_path):
-    """Not exactly that, since damping also softens the class prior that they replace."""
-    trained()
-    done = cli(
-        "explain", "--from", tmp_path / "run", "--labels", as_file(STUDY.labels), "--item", 3
-    )
-    rows = re.findall(r"(?:classes are|Its features) +(\d) +x (\S+)", done.stdout)
-    odds = np.prod([float(factor) ** (1 if side == "1" else -1) for side, factor in rows])
-    predicted = pd.read_parquet(tmp_path / "predicted" / "predictions").set_index("item")
-    against, chance = predicted["probabilities"]["3"]
-    assert len(rows) == 2
-    assert np.log(odds) == pytest.approx(np.log(chance / against), 0.1)
+@pytest.mark.parametrize("favoured", [0, 1])
+def test_the_features_make_up_what_the_votes_leave(trained, cli, as_file, tmp_path, favoured):
+    result = trained()
+    item = np.argmax(STUDY.x @ STUDY.weights[:, favoured])
+    labels = ("--labels", as_file(STUDY.labels))
+    text = cli("explain", "--from", tmp_path / "run", *labels, "--item", item).stdout
+    assert re.search(r"Its features +(\d)", text)[1] == str(favoured)
+    rows = re.findall(r"(\d) +x (\S+)", text)[:-1]
+    logs = [np.log(float(x.replace(",", ""))) * (2 * int(side) - 1) for side, x in rows]
+    against, chance = result.posteriors["probabilities"][item]
+    assert sum(logs) == pytest.approx(np.log(chance / against), abs=0.03)
 
 
 @pytest.mark.parametrize("model", ["logistic", "linear", "multi-expert"])
