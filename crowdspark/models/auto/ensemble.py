@@ -55,6 +55,8 @@ class Ensemble:
     trace: Trace
     dependence: Dependence
     damping: Damping
+    dependent_iterations: int = 0
+    """`trace` is that of the independent members."""
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -197,4 +199,5 @@ def _with_dependent_members(
         joint=Joint("auto", plain.joint.models + joint.models, plain.views + joint.views),
         parameters=plain.parameters + state.parameters,
         trace=Trace(plain.trace.objective, plain.trace.converged and is_done),
+        dependent_iterations=state.trace.iterations,
     )

@@ -87,6 +87,7 @@ def _account(ensemble: Ensemble, problem: Problem, copiers: Copiers) -> dict[str
         "reason": reason,
         "dependence": vars(dependence),
         "damping": vars(ensemble.damping),
+        "dependent_iterations": ensemble.dependent_iterations,
         "copier_groups": copiers.n_groups,
     }
 
