@@ -49,7 +49,7 @@ class Damping:
 
 @dataclass(frozen=True)
 class Rescaling:
-    """The last adjustment, learnt from gold. It leaves the order of the classes as it is."""
+    """The last adjustment. It leaves the order of the classes as it is."""
 
     temperature: float = 1.0
     floor: float = 0.0

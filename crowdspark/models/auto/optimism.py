@@ -43,7 +43,9 @@ def _fits_of_all(
     views: tuple[View, ...], models: Each, share: float, seed: int, block: Block
 ) -> Floats:
     is_sampled = (uniform(block.item_hash, seed, _SAMPLE_STREAM) < share) & ~block.is_gold
-    each = [_fits(model, view(block), is_sampled) for view, model in zip(views, models, strict=True)]
+    each = [
+        _fits(model, view(block), is_sampled) for view, model in zip(views, models, strict=True)
+    ]
     total: Floats = np.sum(each, axis=0)
     return total
 

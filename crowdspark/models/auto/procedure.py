@@ -3,7 +3,8 @@
 1. Find annotators who copy each other, and give each group one vote.
 2. Fit a model that takes the votes to be independent.
 3. Test that. If errors are shared, fit models that allow for it, and damp their confidence.
-4. With gold, calibrate on it and measure accuracy, by cross-fitting.
+4. With gold, calibrate on it and measure accuracy, by cross-fitting. Without, undo the optimism of
+   having judged the annotators on the same items.
 """
 
 from dataclasses import replace
@@ -19,6 +20,7 @@ from crowdspark.models.auto.blend import Rescaling, restore_blend
 from crowdspark.models.auto.copiers import Copiers, find_copiers
 from crowdspark.models.auto.ensemble import Ensemble, fit_ensemble, holds_matrices
 from crowdspark.models.auto.gold import cross_fit
+from crowdspark.models.auto.optimism import optimism
 from crowdspark.models.fitted import Fit, FittedTags
 from crowdspark.models.joint import ViewedPasses, unchanged
 from crowdspark.models.multilabel import Question, recoded, tag_questions
@@ -27,6 +29,7 @@ from crowdspark.models.passes import Passes
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.models.sliced import HIERARCHICAL
 
+_NEGLIGIBLE_WEIGHT = 0.05
 _ANSWER_KINDS = 64
 """To look for copiers, whole sets of tags are hashed into this many classes."""
 
@@ -37,7 +40,9 @@ def _fit(passes: Passes, problem: Problem) -> Fit:
     copiers = _tag_copiers(passes, problem) if has_tags else find_copiers(passes, problem)
     ensemble = fit_ensemble(ViewedPasses(passes, copiers.discount), problem, questions)
     choice = _account(ensemble, questions[0].problem, copiers)
-    rescaling = Rescaling()
+    rescaling = _without_gold(
+        ViewedPasses(passes, copiers.discount), questions[0].problem, ensemble
+    )
     if problem.n_gold:
         held_out = cross_fit(passes, ensemble, copiers, problem.options.seed)
         if held_out.n_items:
@@ -47,11 +52,20 @@ def _fit(passes: Passes, problem: Problem) -> Fit:
                 "held_out_accuracy": held_out.n_right / held_out.n_items,
                 "majority_accuracy": held_out.n_right_by_majority / held_out.n_items,
                 "by_confidence": held_out.by_confidence.tolist(),
-                **vars(rescaling),
             }
+    choice["rescaling"] = vars(rescaling)
     blends = ensemble.blends(rescaling, copiers)
     model = FittedTags(blends) if has_tags else blends[0]
     return Fit(model, ensemble.trace, choice, _warnings(copiers))
+
+
+def _without_gold(passes: Passes, problem: Problem, ensemble: Ensemble) -> Rescaling:
+    """Damping covers the fit's optimism too, so this is needed only as far as there is none."""
+    undamped = 1 - ensemble.damping.weight
+    if undamped < _NEGLIGIBLE_WEIGHT:
+        return Rescaling()
+    independent = ensemble.parameters[: len(ensemble.views)]
+    return Rescaling(optimism(passes, problem, ensemble.views, independent) ** undamped)
 
 
 def _tag_copiers(passes: Passes, problem: Problem) -> Copiers:

@@ -29,6 +29,14 @@ def test_independent_annotators_are_left_undamped_and_calibrated(n_classes, per_
     assert calibration_error(result, crowd.truth) <= 0.02
 
 
+def test_rates_from_few_labels_are_not_trusted_too_far():
+    crowd = simulate(n_items=8000, n_annotators=400, n_classes=5, per_item=5)
+    result = crowdspark.aggregate(crowd.labels)
+    plain = crowdspark.aggregate(crowd.labels, model="hierarchical")
+    assert result.run["choice"]["rescaling"]["temperature"] > 1.1
+    assert calibration_error(result, crowd.truth) < 0.02 < calibration_error(plain, crowd.truth)
+
+
 def confidence_by_agreeing_votes(labels, annotators):
     probes = [(-n, j, 1) for n in range(1, len(annotators) + 1) for j in annotators[:n]]
     posteriors = crowdspark.aggregate(pd.concat([labels, votes(*probes)])).posteriors

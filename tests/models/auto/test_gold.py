@@ -16,7 +16,7 @@ def test_held_out_accuracy_foretells_that_of_the_other_items():
     report, rest = result.run["choice"]["gold"], result.posteriors.query("not is_gold")
     assert report["held_out_items"] == 1500
     assert abs(report["held_out_accuracy"] - crowd.accuracy(rest)) < 0.03
-    assert 0.85 < report["temperature"] < 1.15
+    assert 0.85 < result.run["choice"]["rescaling"]["temperature"] < 1.15
 
     counts = pd.crosstab(crowd.labels["item"], crowd.labels["label"]).to_numpy()[:1500]
     is_top = counts == counts.max(axis=1, keepdims=True)
@@ -46,6 +46,8 @@ def test_gold_corrects_an_error_that_the_votes_cannot_show():
 
 def test_a_little_gold_changes_little():
     crowd = simulate(n_items=1000)
-    report = crowdspark.aggregate(crowd.labels, gold=gold_of(crowd.truth, 3)).run["choice"]["gold"]
+    report = crowdspark.aggregate(crowd.labels, gold=gold_of(crowd.truth, 3)).run["choice"][
+        "rescaling"
+    ]
     assert 0.85 < report["temperature"] < 1.15
     assert report["floor"] < 0.02
