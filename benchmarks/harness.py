@@ -32,6 +32,8 @@ class Cost:
     seconds: float
     peak_gb: float
     """The greatest sum of their proportional set sizes, sampled twice a second."""
+    own_peak_gb: float
+    """The same for the process alone."""
     stdout: str
 
 
@@ -45,11 +47,12 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 def measure(command: Sequence[Any]) -> Cost:
     """Run a command to its end. If it fails, so does the benchmark."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        start, peak = time.perf_counter(), 0
+        start, peak, own_peak = time.perf_counter(), 0, 0
         process = psutil.Popen([str(part) for part in command], stdout=stdout, stderr=stderr)
         status = None
         while status is None:
-            peak = max(peak, _memory(process))
+            sizes = _memory(process)
+            peak, own_peak = max(peak, sum(sizes)), max(own_peak, sum(sizes[:1]))
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(_POLL_SECONDS)
         seconds = time.perf_counter() - start
@@ -57,7 +60,7 @@ def measure(command: Sequence[Any]) -> Cost:
         stderr.seek(0)
         if status:
             sys.exit(f"{stderr.read()[-4000:]}\nExit status {status} from {command}")
-        return Cost(seconds, peak / 1e9, stdout.read())
+        return Cost(seconds, peak / 1e9, own_peak / 1e9, stdout.read())
 
 
 def crowdspark(command: str, output: Path, **options: Any) -> tuple[Cost, dict[str, Any]]:
@@ -118,11 +121,12 @@ def peer_python(name: str) -> Path:
     return python
 
 
-def _memory(process: psutil.Process) -> int:
-    total = 0
+def _memory(process: psutil.Process) -> list[int]:
+    """The bytes of a process, then of each descendant."""
+    sizes = []
     with suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):
             with suppress(psutil.Error):
                 info = member.memory_full_info()
-                total += getattr(info, "pss", info.rss)
-    return total
+                sizes.append(getattr(info, "pss", info.rss))
+    return sizes
