@@ -24,6 +24,9 @@ from scipy.sparse import csr_array
 
 from crowdspark.blocks.arrays import Array, Bools, Floats, Hashes, Ints
 
+_CELLS_PER_LABEL = 16
+"""With more items times classes than this, sorting the labels is faster than visiting each cell."""
+
 
 @dataclass(frozen=True)
 class ItemRows:
@@ -95,6 +98,14 @@ class Block:
         return flags
 
     @cached_property
+    def gold_class(self) -> Ints:
+        """(n,) each item's known true class, or -1."""
+        classes = np.full(self.n_items, -1)
+        if self.gold is not None:
+            classes[self.gold.items] = self.gold.values
+        return classes
+
+    @cached_property
     def label_item(self) -> Ints:
         """(L,) the position of each label's item."""
         return np.repeat(np.arange(self.n_items), self.labels_by_item)
@@ -127,6 +138,13 @@ class Block:
         cells = self.label_item * n_classes + self.label_class
         sums = sum_by(cells, self.weighted(values), self.n_items * n_classes)
         return sums.reshape(self.n_items, n_classes)
+
+    def votes_alike(self, n_classes: int) -> Floats:
+        """(L,) the weight that each label's class got on its item, the label's own included."""
+        cells = self.label_item * n_classes + self.label_class
+        if self.n_items * n_classes > _CELLS_PER_LABEL * self.n_labels:
+            cells = np.unique(cells, return_inverse=True)[1]
+        return sum_by(cells, self.label_weight, 0)[cells]
 
     def weighted(self, values: Array) -> Array:
         """(L,) a value for each label, times the label's weight."""

@@ -108,15 +108,17 @@ def class_agreement(
 ) -> ClassAgreement:
     """One block's sums."""
     block = panel.block
-    cells = block.label_item * n_classes + block.label_class
-    votes = sum_by(cells, block.label_weight, block.n_items * n_classes)
-    agreeing = (votes[cells] - _own_votes(panel, n_classes)) * panel.per_other[block.label_item]
-    votes = votes.reshape(block.n_items, n_classes)
+    others_alike = block.votes_alike(n_classes) - _own_votes(panel, n_classes)
+    agreeing = others_alike * panel.per_other[block.label_item]
+
+    def by_class(by_item: Floats) -> Floats:
+        return sum_by(block.label_class, block.weighted(by_item[block.label_item]), n_classes)
+
     return ClassAgreement(
         n_items=int(panel.is_shared.sum()),
         others=WithOthers.of(panel, agreeing, n_annotators),
-        by_class=panel.is_shared @ votes,
-        item_shares=panel.per_seat @ votes,
+        by_class=by_class(panel.is_shared),
+        item_shares=by_class(panel.per_seat),
         item_agreement=float(panel.per_seat @ block.sum_by_item(agreeing)),
         coincidences=_coincidences(panel, n_classes) if is_ordered else None,
     )

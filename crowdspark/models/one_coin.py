@@ -12,7 +12,7 @@ The objective is the evidence lower bound. The state is a few numbers for each a
 the model for thousands of classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaln, digamma
@@ -25,7 +25,7 @@ from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors, even_errors
 from crowdspark.models.problem import Problem
-from crowdspark.models.voted_cells import expect_voted
+from crowdspark.models.voted_cells import Expectation, expect_shares, expect_voted
 
 _FEW_CLASSES = 50
 """Up to this many, an E-step is faster over every class than over the voted ones."""
@@ -69,6 +69,10 @@ class Accuracies:
         log_all_wrong = float(log_wrong[block.label_annotator] @ block.label_weight)
         return (log_right - log_wrong)[block.label_annotator], log_all_wrong
 
+    def chance_right(self, block: Block) -> Floats:
+        """(L,) the probability that each label is its item's true class."""
+        return _expectation(block, len(self.class_prior), self).of_given
+
     def posterior(self, block: Block) -> Posterior:
         return Posterior(self.expect(block)[0])
 
@@ -93,21 +97,10 @@ class OneCoin:
     width: int = 2
 
     def e_step(self, block: Block, parameters: Accuracies | None) -> Statistics[Floats, Floats]:
-        if parameters and self.n_classes > _FEW_CLASSES and block.prior is None:
-            log_odds, log_all_wrong = parameters.weigh(block)
-            expected = expect_voted(block, log_odds, safe_log(parameters.class_prior))
-            is_right, by_class = expected.of_given, expected.class_counts
-            bound = expected.log_evidence + log_all_wrong
-        else:
-            probabilities, bound = (
-                parameters.expect(block)
-                if parameters
-                else (vote_shares(block, self.n_classes), 0.0)
-            )
-            is_right = probabilities[block.label_item, block.label_class]
-            by_class = class_counts(block, probabilities)
+        expected = _expectation(block, self.n_classes, parameters)
+        is_right = expected.of_given
         counts = [block.sum_by_annotator(is_right), block.sum_by_annotator(1 - is_right)]
-        return Statistics(np.column_stack(counts), by_class, bound)
+        return Statistics(np.column_stack(counts), expected.class_counts, expected.log_evidence)
 
     def solve(self, annotators: Ints, rows: Floats, totals: Floats) -> Coins:
         prior_right, prior_wrong = np.maximum(self.priors.beta(annotators), _LEAST_IMAGINED)
@@ -125,6 +118,20 @@ class OneCoin:
     def log_prior(self, parameters: Accuracies) -> float:
         of_classes = self.priors.log_class_density(safe_log(parameters.class_prior))
         return of_classes - float(parameters.coins.divergence.sum())
+
+
+def _expectation(block: Block, n_classes: int, parameters: Accuracies | None) -> Expectation:
+    if n_classes <= _FEW_CLASSES or block.prior is not None:
+        probabilities, bound = (
+            parameters.expect(block) if parameters else (vote_shares(block, n_classes), 0.0)
+        )
+        of_given = probabilities[block.label_item, block.label_class]
+        return Expectation(of_given, class_counts(block, probabilities), bound)
+    if parameters is None:
+        return expect_shares(block, n_classes)
+    log_odds, log_all_wrong = parameters.weigh(block)
+    expected = expect_voted(block, log_odds, safe_log(parameters.class_prior))
+    return replace(expected, log_evidence=expected.log_evidence + log_all_wrong)
 
 
 def at_the_prior(problem: Problem) -> Fit:

@@ -23,6 +23,19 @@ class Expectation:
     log_evidence: float
 
 
+def expect_shares(block: Block, n_classes: int) -> Expectation:
+    """The same of `vote_shares`, for a block with no item priors."""
+    totals = block.sum_by_item(np.ones(block.n_labels))
+    per_vote = ~block.is_gold[block.label_item] / totals[block.label_item]
+    of_given = block.votes_alike(n_classes) * per_vote
+    counts = sum_by(block.label_class, block.weighted(per_vote), n_classes)
+    counts += np.count_nonzero((totals == 0) & ~block.is_gold) / n_classes
+    if block.gold is not None:
+        of_given[block.label_class == block.gold_class[block.label_item]] = 1
+        counts += np.bincount(block.gold.values, minlength=n_classes)
+    return Expectation(of_given, counts, 0.0)
+
+
 def expect_voted(block: Block, log_odds: Floats, log_class_prior: Floats) -> Expectation:
     """`bayes` for a block with no item priors, given (L,) each label's evidence for its class."""
     n_classes, prior = len(log_class_prior), np.exp(log_class_prior)
@@ -43,9 +56,7 @@ def expect_voted(block: Block, log_odds: Floats, log_class_prior: Floats) -> Exp
 
     counts = np.zeros(n_classes)
     if block.gold is not None:
-        gold = np.full(block.n_items, -1)
-        gold[block.gold.items] = block.gold.values
-        is_gold_class = given == gold[item]
+        is_gold_class = given == block.gold_class[item]
         probability[block.is_gold[item]] = unvoted_ratio[block.is_gold] = 0
         log_evidence[block.gold.items] = log_class_prior[block.gold.values]
         log_evidence[item[is_gold_class]] += scores[is_gold_class]

@@ -125,8 +125,7 @@ def _agreement(cluster: Ints, row_of: Ints, n_classes: int, block: Block) -> _Ag
     inside = sum_by(cell, weight, len(keys))[cell]
     inside_alike = _totals(cell * n_classes + given, weight)
     outside = block.sum_by_item(np.ones(block.n_labels))[item] - inside
-    outside_alike = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes)[item, given]
-    outside_alike -= inside_alike
+    outside_alike = block.votes_alike(n_classes) - inside_alike
     own = _totals(item * len(cluster) + annotator, weight)
     own_alike = _totals((item * len(cluster) + annotator) * n_classes + given, weight)
 

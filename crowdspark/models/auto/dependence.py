@@ -53,17 +53,11 @@ class Dependence:
 
 def residuals(model: FittedClasses, block: Block) -> Residuals:
     """One block's sums."""
-    n_classes = len(model.class_prior)
-    rows, rates = _hit_rates(model, block)
-    given = rates[rows, block.label_class if rates.shape[1] > 1 else 0]
-    raters = by_cell(block, rows, len(rates))
-    sums = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes) - raters @ rates
-    squares = block.sum_by_item_and_class(1 - 2 * given, n_classes) + raters @ rates**2
-
+    squared_sum, own = (
+        _coin_squares(model, block) if isinstance(model, Accuracies) else _squares(model, block)
+    )
     n_votes = np.maximum(block.sum_by_item(np.ones(block.n_labels)), 1)
-    probabilities = model.posterior(block).probabilities
-    own = np.einsum("nk,nk->n", probabilities, squares)
-    products = (np.einsum("nk,nk,nk->n", probabilities, sums, sums) - own) / n_votes
+    products = (squared_sum - own) / n_votes
     products[n_votes < 1.5] = 0  # One annotator's split vote is not a pair.
     variance = own @ (1 - 1 / n_votes)
     return Residuals(float(products.sum()), float(products @ products), float(variance))
@@ -90,11 +84,34 @@ def judge(sums: Residuals, size: float) -> Dependence:
     return Dependence(correlation, error, max(probability - _NEGLIGIBLE, 0) / (1 - _NEGLIGIBLE))
 
 
+def _squares(model: FittedClasses, block: Block) -> tuple[Floats, Floats]:
+    """(n,) the expected square of the sum of each item's residuals, and (n,) sum of squares."""
+    n_classes = len(model.class_prior)
+    rows, rates = _hit_rates(model, block)
+    given = rates[rows, block.label_class]
+    raters = by_cell(block, rows, len(rates))
+    sums = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes) - raters @ rates
+    squares = block.sum_by_item_and_class(1 - 2 * given, n_classes) + raters @ rates**2
+    probabilities = model.posterior(block).probabilities
+    return (
+        np.einsum("nk,nk,nk->n", probabilities, sums, sums),
+        np.einsum("nk,nk->n", probabilities, squares),
+    )
+
+
+def _coin_squares(model: Accuracies, block: Block) -> tuple[Floats, Floats]:
+    """The same where a rate holds for every class, so that only the voted ones are visited."""
+    right, wrong = model.coins.right[block.annotators], model.coins.wrong[block.annotators]
+    rate, is_right = (right / (right + wrong))[block.label_annotator], model.chance_right(block)
+    total_rate, alike = block.sum_by_item(rate), block.votes_alike(len(model.class_prior))
+    return (
+        block.sum_by_item(is_right * (alike - 2 * total_rate[block.label_item])) + total_rate**2,
+        block.sum_by_item(is_right * (1 - 2 * rate) + rate**2),
+    )
+
+
 def _hit_rates(model: FittedClasses, block: Block) -> tuple[Ints, Floats]:
-    """(L,) each label's row in a table of chances of a right answer: (rows, K), or (rows, 1)."""
+    """(L,) each label's row in a (rows, K) table of chances of a right answer."""
     if isinstance(model, SlicedConfusions):
         return model.hit_rates(block)
-    if isinstance(model, Accuracies):
-        right, wrong = model.coins.right[block.annotators], model.coins.wrong[block.annotators]
-        return block.label_annotator, (right / (right + wrong))[:, None]
     return block.label_annotator, np.einsum("akk->ak", model.confusion(block.annotators))

@@ -25,6 +25,7 @@ from crowdspark.models.dawid_skene import Confusions
 from crowdspark.models.ebcc import Ebcc, ebcc_model
 from crowdspark.models.hierarchical import Hierarchical
 from crowdspark.models.joint import Each, Joint, View, fit_tuned
+from crowdspark.models.loop import iterate, step
 from crowdspark.models.multilabel import Question
 from crowdspark.models.one_coin import Accuracies, OneCoin
 from crowdspark.models.ordinal import Ordinal, is_graded
@@ -94,7 +95,11 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     kind = first[0].name
     earlier = tuple(_earlier_independent(question.problem) for question in questions)
     joint = Joint(kind, first, views)
-    joint, state = fit_tuned(joint, passes, problem, earlier if all(earlier) else None)
+    start = earlier if all(earlier) else None
+    if kind == "one-coin":
+        state = iterate(joint, passes, problem, step(joint, passes, start)[0])
+    else:
+        joint, state = fit_tuned(joint, passes, problem, start)
     sums = passes.sum(partial(_residuals, views, state.parameters))
     size = items_per_class(questions[0].problem)
     dependence = judge(sums, size)
