@@ -144,7 +144,8 @@ class Block:
         cells = self.label_item * n_classes + self.label_class
         if self.n_items * n_classes > _CELLS_PER_LABEL * self.n_labels:
             cells = np.unique(cells, return_inverse=True)[1]
-        return sum_by(cells, self.label_weight, 0)[cells]
+        alike: Floats = sum_by(cells, self.label_weight, 0)[cells]
+        return alike
 
     def weighted(self, values: Array) -> Array:
         """(L,) a value for each label, times the label's weight."""

@@ -8,9 +8,7 @@ import numpy as np
 
 from crowdspark.blocks.arrays import Bools, Floats, Ints
 from crowdspark.blocks.block import Block
-from crowdspark.models.costs import Costs
-from crowdspark.models.decision import TIE, decide
-from crowdspark.models.posterior import row_max, vote_shares
+from crowdspark.models.decision import TIE, Decision
 from crowdspark.models.problem import Problem
 
 CONFIDENCE_BINS = 20
@@ -60,29 +58,41 @@ class Digest:
         }
 
 
-def digest(probabilities: Floats, block: Block, costs: Costs | None = None) -> Digest:
-    """One block's digest, from its (n, K) posteriors."""
-    n_classes, items = probabilities.shape[1], np.arange(block.n_items)
-    likeliest = decide(probabilities)
-    decision = costs.decide(probabilities)[0] if costs else likeliest
-    shares = vote_shares(block, n_classes)
-    top_share = row_max(shares)
+def digest(block: Block, n_classes: int, likeliest: Decision, decision: Decision) -> Digest:
+    """One block's digest. The `decision` is the `likeliest` class unless costs sway it."""
+    item, given = block.label_item, block.label_class
+    shares = block.votes_alike(n_classes) / block.sum_by_item(np.ones(block.n_labels))[item]
+    shares[block.is_gold[item]] = 0
+    top_share = np.zeros(block.n_items)
+    np.maximum.at(top_share, item, shares)
+    majority = block.gold_class.copy()
+    is_most = shares > 0.5 + TIE
+    majority[item[is_most]] = given[is_most]
+
+    def share_of(classes: Ints) -> Floats:
+        found, is_given = np.zeros(block.n_items), given == classes[item]
+        found[item[is_given]] = shares[is_given]
+        return found
+
     bins = np.minimum((decision.confidence + TIE) * CONFIDENCE_BINS, CONFIDENCE_BINS - 1)
 
     is_shared = _has_two_annotators(block)
     is_unanimous = is_shared & (top_share > 1 - TIE) & ~block.is_gold
     if block.prior is not None:
         is_unanimous[block.prior.items] = False
+    is_against = np.where(
+        block.is_gold, decision.label != majority, share_of(decision.label) < top_share - TIE
+    )
     return Digest(
         by_class=np.bincount(decision.label, minlength=n_classes),
         by_confidence=np.bincount(bins.astype(np.intp), minlength=CONFIDENCE_BINS),
         total_confidence=float(decision.confidence.sum()),
         n_tied=int(decision.is_tied.sum()),
-        n_against_majority=int(np.count_nonzero(shares[items, decision.label] < top_share - TIE)),
+        n_against_majority=int(np.count_nonzero(is_against)),
         by_likeliest=np.bincount(likeliest.label, minlength=n_classes),
-        by_majority=np.count_nonzero(shares > 0.5 + TIE, axis=0),
+        by_majority=np.bincount(majority[majority >= 0], minlength=n_classes),
         n_unanimous=int(is_unanimous.sum()),
-        n_overruled=int(np.count_nonzero(is_unanimous & (shares[items, likeliest.label] == 0))),
+        n_overruled=int(np.count_nonzero(is_unanimous & (share_of(likeliest.label) == 0))),
         n_checked_labels=int(block.labels_by_item[is_shared | block.is_gold].sum()),
     )
 

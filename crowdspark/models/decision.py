@@ -20,9 +20,13 @@ class Decision:
     is_tied: Bools
 
 
-def decide(probabilities: Floats) -> Decision:
-    """The most probable class of each row. Of tied classes, the first wins."""
+def decide(probabilities: Floats, classes: Ints | None = None) -> Decision:
+    """The most probable class of each row. Of tied classes, the first wins.
+
+    `classes` says which class each probability is of, if a row does not hold them all.
+    """
     is_best = probabilities >= (row_max(probabilities) - TIE)[:, None]
     label = is_best.argmax(axis=1)
-    confidence = probabilities[np.arange(len(label)), label]
+    best = np.arange(len(label)), label
+    label, confidence = label if classes is None else classes[best], probabilities[best]
     return Decision(label, confidence, is_tied=np.einsum("nk->n", is_best, dtype=np.int32) > 1)

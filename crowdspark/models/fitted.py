@@ -58,9 +58,11 @@ class Posterior:
     """The closing E-step's result for one block."""
 
     probabilities: Floats
-    """(n, K)"""
+    """(n, K), or of `classes`."""
     columns: Columns = field(default_factory=dict)
     """Anything more that the model knows about each item."""
+    classes: Ints | None = None
+    """Only from `likeliest.py`: (n, C) each item's likeliest classes, ascending."""
 
 
 @dataclass(frozen=True)

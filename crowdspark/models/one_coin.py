@@ -25,7 +25,7 @@ from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
 from crowdspark.models.priors import Priors, even_errors
 from crowdspark.models.problem import Problem
-from crowdspark.models.voted_cells import Expectation, expect_shares, expect_voted
+from crowdspark.models.voted_cells import Expectation, Leaders, expect_shares, expect_voted
 
 _FEW_CLASSES = 50
 """Up to this many, an E-step is faster over every class than over the voted ones."""
@@ -72,6 +72,9 @@ class Accuracies:
     def chance_right(self, block: Block) -> Floats:
         """(L,) the probability that each label is its item's true class."""
         return _expectation(block, len(self.class_prior), self).of_given
+
+    def leaders(self, block: Block, count: int) -> Leaders:
+        return Leaders.of(block, self.weigh(block)[0], safe_log(self.class_prior), count)
 
     def posterior(self, block: Block) -> Posterior:
         return Posterior(self.expect(block)[0])

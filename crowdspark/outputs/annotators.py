@@ -11,10 +11,10 @@ from crowdspark.metrics.quality import (
     spammer_score_of_accuracy,
 )
 from crowdspark.models.fitted import Columns, FittedClasses, FittedValues
+from crowdspark.models.likeliest import MANY_CLASSES
 from crowdspark.models.standing import standing
 from crowdspark.outputs.confusion import annotator_parts
 from crowdspark.outputs.names import Names
-from crowdspark.outputs.posteriors import MANY_CLASSES
 from crowdspark.packing.crowd import Crowd
 
 

@@ -12,8 +12,8 @@ from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
 from crowdspark.models.decision import decide
 from crowdspark.models.fitted import FittedClasses
+from crowdspark.models.likeliest import MANY_CLASSES, brief_posterior
 from crowdspark.outputs.names import Names
-from crowdspark.outputs.posteriors import MANY_CLASSES
 from crowdspark.packing.crowd import Crowd
 
 _MOST_CELLS = 2**25
@@ -58,7 +58,8 @@ def _observe(
     """Count each label against its item's chosen class."""
     if block.is_blank:
         return
-    chosen = decide(model.posterior(block).probabilities).label[block.label_item]
+    posterior = brief_posterior(model, block)
+    chosen = decide(posterior.probabilities, posterior.classes).label[block.label_item]
     annotator = block.annotators[block.label_annotator].astype(np.int64)
     keys, weights = _merge(
         (annotator * n_classes + chosen) * n_classes + block.label_class, block.label_weight

@@ -10,16 +10,12 @@ from crowdspark.blocks.arrays import Array, Floats
 from crowdspark.blocks.block import Block
 from crowdspark.metrics.panel import as_vectors
 from crowdspark.models.costs import Costs
-from crowdspark.models.decision import TIE, decide
-from crowdspark.models.fitted import FittedClasses, FittedValues
+from crowdspark.models.decision import decide
+from crowdspark.models.fitted import FittedClasses, FittedValues, Posterior
+from crowdspark.models.likeliest import MANY_CLASSES, brief_posterior, cut_to_likeliest
 from crowdspark.outputs.grades import grade_columns
 from crowdspark.outputs.names import Names
 from crowdspark.packing.tally import Manifest
-
-MANY_CLASSES = 100
-"""Above this, an item lists only its likeliest classes and `confusion/` only observed cells."""
-
-_LIKELIEST = 10
 
 
 def class_posteriors(
@@ -31,9 +27,10 @@ def class_posteriors(
 ) -> pa.Table:
     """The rows of one block's items."""
     block, manifest = packed
-    posterior = model.posterior(block)
+    needs_every_class = costs or task == "ordinal"
+    posterior = model.posterior(block) if needs_every_class else brief_posterior(model, block)
     is_blank = np.full(block.n_items, block.is_blank)
-    decision, extra = decide(posterior.probabilities), dict(posterior.columns)
+    decision, extra = decide(posterior.probabilities, posterior.classes), dict(posterior.columns)
     if costs:
         decision, expected_cost = costs.decide(posterior.probabilities)
         extra["expected_cost"] = np.where(is_blank, np.nan, expected_cost)
@@ -41,7 +38,7 @@ def class_posteriors(
         "label": names.labels(decision.label, is_blank),
         "confidence": pa.array(decision.confidence, mask=is_blank),
         "is_tied": decision.is_tied & ~is_blank,
-        **probability_columns(posterior.probabilities),
+        **probability_columns(posterior),
         **grade_columns(task, names.classes, posterior.probabilities),
         **extra,
         **_vote_columns(block, len(names.classes)),
@@ -69,18 +66,12 @@ def value_posteriors(model: FittedValues, names: Names, packed: tuple[Block, Man
     return names.table("posteriors_continuous", columns | _item_columns(block, manifest))
 
 
-def probability_columns(probabilities: Floats) -> dict[str, pa.Array]:
-    """(n, K) probabilities as a list column, cut to the likeliest classes if there are many."""
-    n_classes = probabilities.shape[1]
-    if n_classes <= MANY_CLASSES:
-        return {"probabilities": as_lists(probabilities)}
-    # Rank by probability to the nearest tie, then by class order, whatever the rounding was.
-    rank = np.arange(n_classes) - np.rint(probabilities / TIE) * n_classes
-    kept = np.sort(np.argpartition(rank, _LIKELIEST - 1, axis=1)[:, :_LIKELIEST], axis=1)
-    return {
-        "probabilities": as_lists(np.take_along_axis(probabilities, kept, axis=1)),
-        "class_indices": as_lists(kept),
-    }
+def probability_columns(posterior: Posterior) -> dict[str, pa.Array]:
+    """Probabilities as a list column, cut to the likeliest classes if there are many."""
+    if posterior.probabilities.shape[1] > MANY_CLASSES:
+        posterior = cut_to_likeliest(posterior.probabilities)
+    columns = {"probabilities": posterior.probabilities, "class_indices": posterior.classes}
+    return {name: as_lists(rows) for name, rows in columns.items() if rows is not None}
 
 
 def as_lists(rows: Array) -> pa.Array:

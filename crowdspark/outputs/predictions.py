@@ -10,6 +10,7 @@ from crowdspark.blocks.features import Matrix, feature_names
 from crowdspark.errors import InputError
 from crowdspark.inputs.features import RowName, read_matrix
 from crowdspark.models.decision import decide
+from crowdspark.models.fitted import Posterior
 from crowdspark.models.training.predictor import Predictor, is_predictor, restore_predictor
 from crowdspark.outputs.grades import grade_columns
 from crowdspark.outputs.model_files import SavedModel
@@ -74,7 +75,7 @@ class Scorer:
         return {
             "label": self.names.labels(decision.label),
             "confidence": decision.confidence,
-            **probability_columns(probabilities),
+            **probability_columns(Posterior(probabilities)),
             **grade_columns(self.task, self.names.classes, probabilities),
         }
 

@@ -23,7 +23,7 @@ from crowdspark.errors import InputError
 from crowdspark.metrics import scores
 from crowdspark.metrics.scores import Answers, ClassSums, Statistic
 from crowdspark.models.decision import TIE
-from crowdspark.outputs.posteriors import MANY_CLASSES
+from crowdspark.models.likeliest import MANY_CLASSES
 from crowdspark.outputs.run import Json
 from crowdspark.outputs.summary import count
 from crowdspark.packing.columns import as_array, to_numpy

@@ -6,7 +6,7 @@ import pytest
 
 import crowdspark
 from crowdspark.blocks.block import Block
-from crowdspark.models import registry
+from crowdspark.models import likeliest, registry
 from crowdspark.outputs import posteriors
 from crowdspark.outputs.saved import open_model, open_run
 from tests.support.crowds import probabilities, simulate
@@ -50,7 +50,8 @@ def test_with_many_classes_only_the_likeliest_and_the_observed_are_written(monke
     cells = result.confusion.sort_values(["annotator", "true_label", "given_label"])
     np.testing.assert_allclose(cells["probability"], expected.sort_index())
 
-    monkeypatch.setattr(posteriors, "MANY_CLASSES", 1000)
+    for module in (likeliest, posteriors):
+        monkeypatch.setattr(module, "MANY_CLASSES", 1000)
     whole = probabilities(crowdspark.aggregate(labels, **options).posteriors)
     np.testing.assert_allclose(kept, np.take_along_axis(whole, indices, axis=1), atol=1e-12)
     np.testing.assert_allclose(np.sort(kept), np.sort(whole)[:, -10:], atol=1e-9)

@@ -6,7 +6,8 @@ With w the probability that errors are shared, and n_i an item's votes:
           + w * the mean of damped(member_i, exponent, floor) over the dependent members
     damped(q_i, e, f) = (1 - f) * normalised(q_i ^ (1 / n_i ^ e)) + f / K
 
-Damped, n votes count as n ^ (1 - exponent) independent ones, so more votes always help.
+Damped, n votes count as n ^ (1 - exponent) independent ones, and as at least n / 25, so more votes
+always help.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,14 +22,17 @@ from crowdspark.models.auto.dependence import Dependence
 from crowdspark.models.dawid_skene import restore_confusions
 from crowdspark.models.ebcc import restore_subtypes
 from crowdspark.models.fitted import FittedClasses, Posterior, Quality, Stored
-from crowdspark.models.one_coin import restore_accuracies
-from crowdspark.models.posterior import bayes, safe_log, softmax
+from crowdspark.models.one_coin import Accuracies, restore_accuracies
+from crowdspark.models.posterior import bayes, clamp_to_gold, safe_log, softmax
 from crowdspark.models.sliced import restore_sliced
 
 _MOST_EXPONENT = 0.8
 _HALFWAY_CORRELATION = 0.025
 _MOST_FLOOR = 0.02
 """These three were fitted to public label sets, and checked by leaving sets out."""
+
+_MOST_DIVISOR = 25
+"""A probability holds log odds of at most 708. Divided by more, certainty would turn into doubt."""
 
 _RESTORERS: Mapping[str, Callable[[Stored], FittedClasses]] = {
     "dawid-skene": restore_confusions,
@@ -45,6 +49,10 @@ class Damping:
     weight: float = 0.0
     exponent: float = 0.0
     floor: float = 0.0
+
+    def divisor(self, n_votes: Floats) -> Floats:
+        """(n,) what the log odds of items with so many votes are divided by."""
+        return np.minimum(np.maximum(n_votes, 1) ** self.exponent, _MOST_DIVISOR)
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,7 @@ class Blend:
         probabilities = self.independent.posterior(block).probabilities
         n_votes = block.sum_by_item(np.ones(block.n_labels))
         if self.dependent:
-            blended = self._blended(block, probabilities, np.maximum(n_votes, 1))
+            blended = self._blended(block, probabilities, n_votes)
             probabilities = np.where((n_votes > 0)[:, None], blended, probabilities)
         if self.rescaling != Rescaling():
             divisor = np.full(block.n_items, self.rescaling.temperature)
@@ -95,15 +103,35 @@ class Blend:
             probabilities = np.where((n_votes > 0)[:, None], rescaled, probabilities)
         return Posterior(probabilities)
 
+    def of_leaders(self, block: Block, count: int) -> Posterior | None:
+        """The same for each item's likeliest classes, if the others need not be visited.
+
+        That takes one coin, which is only ever blended with itself, and at most one softening.
+        """
+        is_softened_twice = self.dependent and self.rescaling != Rescaling()
+        if not isinstance(self.independent, Accuracies) or is_softened_twice:
+            return None
+        block = self.copiers.discount(block)
+        leaders = self.independent.leaders(block, count)
+        if self.dependent:
+            weight = self.damping.weight
+            divisor = self.damping.divisor(block.sum_by_item(np.ones(block.n_labels)))
+            plain = leaders.probabilities(divisor**weight)
+            shares = plain + weight * (leaders.probabilities(divisor, self.damping.floor) - plain)
+        else:
+            shares = leaders.probabilities(self.rescaling.temperature, self.rescaling.floor)
+        return Posterior(shares, classes=leaders.classes)
+
     def _blended(self, block: Block, independent: Floats, n_votes: Floats) -> Floats:
         """The independent member is damped in part too, or its certainty would outvote the rest."""
-        weight, divisor = self.damping.weight, n_votes**self.damping.exponent
-        damped = [
-            _soften(block, member.posterior(block).probabilities, divisor, self.damping.floor)
+        weight, divisor = self.damping.weight, self.damping.divisor(n_votes)
+        each = (
+            independent if member is self.independent else member.posterior(block).probabilities
             for member in self.dependent
-        ]
+        )
+        damped = sum(_soften(block, own, divisor, self.damping.floor) for own in each)
         plain = _soften(block, independent, divisor**weight, 0.0)
-        blended: Floats = plain + weight * (np.mean(damped, axis=0) - plain)
+        blended: Floats = plain + weight * (damped / len(self.dependent) - plain)
         return blended
 
     def quality(self) -> Quality:
@@ -142,6 +170,11 @@ def _soften(block: Block, probabilities: Floats, divisor: Floats, floor: float) 
 
     What was known before the votes, an item's gold or its own prior, is not softened.
     """
+    if block.prior is None:
+        softened, _ = softmax(finite_log(probabilities) / divisor[:, None])
+        softened *= 1 - floor
+        softened += floor / probabilities.shape[1]
+        return clamp_to_gold(block, softened)
     ignorance, _ = bayes(block, np.zeros_like(probabilities), np.zeros(probabilities.shape[1]))
     log_ignorance = safe_log(ignorance)
     softened, _ = softmax(

@@ -18,6 +18,7 @@ from crowdspark.metrics.timeline import Hours
 from crowdspark.models.costs import Costs
 from crowdspark.models.decision import decide
 from crowdspark.models.fitted import FittedClasses
+from crowdspark.models.likeliest import brief_posterior
 from crowdspark.outputs.grades import class_numbers
 from crowdspark.outputs.names import Names
 from crowdspark.outputs.review.gathered import Agreement, Gathered, Review, as_agreement, conclude
@@ -65,9 +66,10 @@ def _gather(
     block: Block,
     manifest: Manifest,
 ) -> tuple[Gathered, ClassAgreement, csr_array, Digest]:
-    probabilities = model.posterior(block).probabilities
-    likeliest, n_classes = decide(probabilities), probabilities.shape[1]
-    decision = costs.decide(probabilities)[0] if costs else likeliest
+    posterior = model.posterior(block) if costs else brief_posterior(model, block)
+    likeliest = decide(posterior.probabilities, posterior.classes)
+    n_classes = len(model.class_prior)
+    decision = costs.decide(posterior.probabilities)[0] if costs else likeliest
     verdict: dict[str, Array] = {"label": decision.label, "confidence": decision.confidence}
     panel, true = Panel.of(block), likeliest.label[block.label_item]
     return (
@@ -78,7 +80,7 @@ def _gather(
         ),
         class_agreement(panel, n_annotators, n_classes, is_ordered),
         cross_table(true, block.label_class, block.label_weight, (n_classes, n_classes)),
-        digest(probabilities, block, costs),
+        digest(block, n_classes, likeliest, decision),
     )
 
 

@@ -53,7 +53,8 @@ def _gather(
     for tag, own in enumerate(model.tags):
         question = tag_view(tag)(block)
         probabilities = own.posterior(question).probabilities
-        digests.append(digest(probabilities, question))
+        decision = decide(probabilities)
+        digests.append(digest(question, 2, decision, decision))
         has_tag[:, tag] = probabilities[:, 1]
     closest = decide(-np.abs(has_tag - 0.5)).label
     chance = has_tag[np.arange(block.n_items), closest]
