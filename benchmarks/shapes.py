@@ -90,7 +90,7 @@ def with_features(scale, n_features):
     return tables | {"features": pa.table({"item": truth["item"], "features": vectors})}
 
 
-MATRICES = {"model": "dawid-skene", "max_iter": ITERATIONS, "tol": 0}
+MATRICES = {"model": "dawid-skene", "max_iter": ITERATIONS, "tol": 0, "partitions": 4}
 MILLION = Case(partial(crowd, n_annotators=1_000_000))
 CASES = {
     "ordinary": Case(crowd),
@@ -151,6 +151,7 @@ def main():
                 name,
                 record["model"],
                 record["iterations"],
+                record["execution"]["loop"],
                 record["execution"]["annotator_partitions"],
                 f"{cost.seconds:.1f} s",
                 f"{cost.seconds / result(CASES[name].beside)[0].seconds:.2f}",
@@ -159,7 +160,7 @@ def main():
                 f"{accuracy:.2%}",
             ]
         )
-    header = ["", "model", "iterations", "shards", "whole process", "ratio", "peak memory"]
+    header = ["", "model", "iterations", "loop", "shards", "whole process", "ratio", "peak memory"]
     harness.print_table([*header, "the driver's Python", "accuracy"], rows)
 
 
