@@ -125,7 +125,7 @@ def _sum_partition(
     cuts = np.searchsorted(merged.annotators, bounds)
     for shard, (start, stop) in enumerate(pairwise(cuts)):
         annotators = merged.annotators[start:stop]
-        rows = trees.take(merged.rows, annotators)
+        rows = trees.map_leaves(partial(np.take, indices=annotators, axis=0), merged.rows)
         yield shard, _Partial(annotators, rows, merged.totals, merged.n_labels)
 
 
@@ -165,5 +165,13 @@ def _zeros(n_rows: int, like: Array) -> Array:
 def _add_rows(positions: Ints, total: Array, rows: Array) -> None:
     if len(positions) == len(total):
         total += rows
-    else:
-        total[positions] += rows
+    elif rows.size:
+        sums = total.take(positions, axis=0)
+        sums += rows
+        _as_records(total)[positions] = _as_records(sums)
+
+
+def _as_records(rows: Array) -> Array:
+    """Contiguous rows viewed as single elements, which NumPy scatters several times as fast."""
+    flat = rows.reshape(len(rows), -1)
+    return flat.view((np.void, flat.itemsize * flat.shape[1]))[:, 0]
