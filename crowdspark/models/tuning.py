@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from crowdspark.blocks.arrays import Floats, Ints
+from crowdspark.blocks.block import sum_by
 from crowdspark.models.loop import Model
 from crowdspark.models.passes import Parameters
 
@@ -25,14 +26,19 @@ class Tunable(Model[Parameters, Any, Any, Any], Protocol[Parameters]):
 
 
 def log_marginals(counts: Floats, centre: Floats) -> Floats:
-    """(A, len(STRENGTHS)) the Dirichlet-multinomial likelihood of (A, rows, cells) counts."""
-    totals = counts.sum(axis=2)
-    columns = [
-        (gammaln(counts + strength * centre) - gammaln(strength * centre)).sum(axis=(1, 2))
-        - (gammaln(totals + strength) - gammaln(strength)).sum(axis=1)
-        for strength in STRENGTHS
-    ]
-    return np.column_stack(columns)
+    """(A, len(STRENGTHS)) the Dirichlet-multinomial likelihood of (A, rows, cells) counts.
+
+    An empty cell or row adds nothing, and in a large crowd most are empty.
+    """
+    return _log_rising(counts, centre) - _log_rising(counts.sum(axis=2), np.ones(1))
+
+
+def _log_rising(counts: Floats, shares: Floats) -> Floats:
+    """(A, len(STRENGTHS)) sums of ln Gamma(count + imagined) - ln Gamma(imagined)."""
+    cells = np.nonzero(counts)
+    seen, share = counts[cells], np.broadcast_to(shares, counts.shape)[cells]
+    terms = (gammaln(seen + strength * share) - gammaln(strength * share) for strength in STRENGTHS)
+    return np.column_stack([sum_by(cells[0], each, len(counts)) for each in terms])
 
 
 def best_strength(scores: Floats) -> float:
