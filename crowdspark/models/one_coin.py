@@ -19,11 +19,12 @@ from scipy.special import betaln, digamma
 
 from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
+from crowdspark.models import squarem
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes, Trace
 from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
-from crowdspark.models.priors import Priors, even_errors
+from crowdspark.models.priors import Priors, even_errors, normalise
 from crowdspark.models.problem import Problem
 from crowdspark.models.voted_cells import Expectation, Leaders, expect_shares, expect_voted
 
@@ -64,8 +65,8 @@ class Accuracies:
 
     def weigh(self, block: Block) -> tuple[Floats, float]:
         """(L,) each label's evidence for its class, and the log chance of them all if wrong."""
-        log_right = self.coins.log_right[block.annotators]
-        log_wrong = self.coins.log_wrong[block.annotators]
+        log_right = self.coins.log_right.take(block.annotators)
+        log_wrong = self.coins.log_wrong.take(block.annotators)
         log_all_wrong = float(log_wrong[block.label_annotator] @ block.label_weight)
         return (log_right - log_wrong)[block.label_annotator], log_all_wrong
 
@@ -108,8 +109,8 @@ class OneCoin:
     def solve(self, annotators: Ints, rows: Floats, totals: Floats) -> Coins:
         prior_right, prior_wrong = np.maximum(self.priors.beta(annotators), _LEAST_IMAGINED)
         right, wrong = prior_right + rows[:, 0], prior_wrong + rows[:, 1]
-        log_right = digamma(right) - digamma(right + wrong)
-        log_any_wrong = digamma(wrong) - digamma(right + wrong)
+        of_total = digamma(right + wrong)
+        log_right, log_any_wrong = digamma(right) - of_total, digamma(wrong) - of_total
         divergence = betaln(prior_right, prior_wrong) - betaln(right, wrong)
         divergence += rows[:, 0] * log_right + rows[:, 1] * log_any_wrong
         log_wrong = log_any_wrong - np.log(max(self.n_classes - 1, 1))
@@ -121,6 +122,15 @@ class OneCoin:
     def log_prior(self, parameters: Accuracies) -> float:
         of_classes = self.priors.log_class_density(safe_log(parameters.class_prior))
         return of_classes - float(parameters.coins.divergence.sum())
+
+    def leap(self, first: Accuracies, second: Accuracies, third: Accuracies) -> Accuracies:
+        """Extrapolate the square roots of the counts, as Dawid-Skene does."""
+        steps, everyone = (first, second, third), np.arange(len(third.coins.right))
+        roots = [np.sqrt([each.coins.right, each.coins.wrong]) for each in steps]
+        length = squarem.step_length(*roots)
+        counts = squarem.extrapolate(length, *roots) ** 2 - self.priors.beta(everyone)
+        shares = squarem.extrapolate(length, *(np.sqrt(each.class_prior) for each in steps)) ** 2
+        return Accuracies(self.solve(everyone, np.maximum(counts.T, 0), shares), normalise(shares))
 
 
 def _expectation(block: Block, n_classes: int, parameters: Accuracies | None) -> Expectation:
@@ -154,7 +164,7 @@ def at_the_prior(problem: Problem) -> Fit:
 def _fit(passes: Passes, problem: Problem) -> Fit:
     model = OneCoin(problem.n_classes, problem.priors)
     start, _ = step(model, passes, problem.start(Accuracies))
-    state = iterate(model, passes, problem, start)
+    state = iterate(model, passes, problem, start, model.leap)
     return Fit(state.parameters, state.trace)
 
 

@@ -97,7 +97,9 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
     joint = Joint(kind, first, views)
     start = earlier if all(earlier) else None
     if kind == "one-coin":
-        state = iterate(joint, passes, problem, step(joint, passes, start)[0])
+        state = iterate(
+            joint, passes, problem, step(joint, passes, start)[0], partial(_leap, first)
+        )
     else:
         joint, state = fit_tuned(joint, passes, problem, start)
     sums = passes.sum(partial(_residuals, views, state.parameters))
@@ -111,6 +113,10 @@ def fit_ensemble(passes: Passes, problem: Problem, questions: tuple[Question, ..
         twice = Joint(kind, joint.models * 2, views * 2)
         return replace(plain, kinds=(kind, kind), joint=twice, parameters=state.parameters * 2)
     return _with_dependent_members(plain, passes, problem, questions)
+
+
+def _leap(coins: Each, *steps: Each) -> Each:
+    return tuple(model.leap(*own) for model, *own in zip(coins, *steps, strict=True))
 
 
 def _independent(problem: Problem) -> Tunable[Any]:
