@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from crowdspark.blocks.arrays import Array, Bools, Floats, Hashes, Ints
 from crowdspark.blocks.block import Block, sum_by
+from crowdspark.blocks.subsets import of_items
 from crowdspark.models.decision import Decision, decide
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.packing.columns import as_dictionary, codes, to_numpy
@@ -18,7 +19,6 @@ from crowdspark.planning.market import Market
 from crowdspark.planning.pairs import Pairs
 from crowdspark.planning.prospects import Prospects
 from crowdspark.planning.roster import Roster, Terms
-from crowdspark.planning.subsets import of_items
 
 PENDING = "--pending"
 """In `Block.sides`: a table of live requests, by `item` (a position), `annotator`, `expires_at`."""

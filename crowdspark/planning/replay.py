@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from crowdspark.blocks.arrays import Bools, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.blocks.hashing import hash_text, mix, uniform
+from crowdspark.blocks.subsets import of_labels
 from crowdspark.engine.local import LocalEngine
 from crowdspark.models.decision import decide
 from crowdspark.models.fitted import FittedClasses
@@ -25,7 +26,6 @@ from crowdspark.planning.outlook import ON_OFFER, look_at
 from crowdspark.planning.pairs import Pairs
 from crowdspark.planning.planner import make_plan, take_census
 from crowdspark.planning.roster import Beliefs, Roster, Terms
-from crowdspark.planning.subsets import of_labels
 
 TRUTH = "--truth"
 

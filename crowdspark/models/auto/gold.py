@@ -13,6 +13,7 @@ from crowdspark.blocks import trees
 from crowdspark.blocks.arrays import Bools, Floats, Ints
 from crowdspark.blocks.block import Block, sum_by
 from crowdspark.blocks.hashing import uniform
+from crowdspark.blocks.subsets import of_items
 from crowdspark.models.auto.blend import Blend, Rescaling, finite_log
 from crowdspark.models.auto.copiers import Copiers
 from crowdspark.models.auto.ensemble import Ensemble
@@ -94,13 +95,13 @@ def _score_fold(
 
 
 def _score(seed: int, fold: int, blend: Blend, block: Block) -> HeldOut:
-    if block.gold is None:
+    is_scored = block.is_gold & _in_fold(seed, fold, block) & (block.labels_by_item > 0)
+    scored = of_items(block, np.flatnonzero(is_scored))
+    if (gold := scored.gold) is None:
         no_likelihood = np.zeros((len(_LOG_TEMPERATURES), len(_FLOORS)))
         return HeldOut(0, 0.0, 0.0, no_likelihood, np.zeros((_CONFIDENCE_BINS, 3)))
-    is_scored = _in_fold(seed, fold, block) & (block.labels_by_item > 0)
-    gold = trees.take(block.gold, is_scored[block.gold.items])
-    blind, n_classes = replace(block, gold=None), len(blend.class_prior)
-    probabilities = blend.posterior(blind).probabilities[gold.items]
+    blind, n_classes = replace(scored, gold=None), len(blend.class_prior)
+    probabilities = blend.posterior(blind).probabilities
     logs, rows = finite_log(probabilities), np.arange(len(gold.items))
     log_likelihood = []
     for temperature in np.exp(_LOG_TEMPERATURES):
@@ -112,7 +113,7 @@ def _score(seed: int, fold: int, blend: Blend, block: Block) -> HeldOut:
     return HeldOut(
         len(gold.items),
         float(credit.sum()),
-        float(_credit(vote_shares(blind, n_classes)[gold.items], gold.values).sum()),
+        float(_credit(vote_shares(blind, n_classes), gold.values).sum()),
         np.array(log_likelihood),
         np.column_stack([sum_by(bins, values, _CONFIDENCE_BINS) for values in binned]),
     )
