@@ -52,7 +52,7 @@ def open_target(spark: SparkSession, options: PublishOptions) -> Iterator[Wareho
     except (Py4JJavaError, PySparkException) as error:
         raise CrowdsparkError(
             f"Publishing to {options.to} failed: {_first_cause(error)}",
-            "The views still show a whole run. Spark's log may say more. Publish again once mended.",
+            "The views still show a whole run. Mend the cause (see Spark's log), and retry.",
         ) from error
 
 

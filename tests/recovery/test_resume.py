@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,21 @@ def test_a_resumed_fit_skips_the_work_done_and_ends_the_same(fit, tmp_path, reco
     objectives = (record_of(tmp_path / name)["objective"] for name in ("run", "whole"))
     np.testing.assert_allclose(*objectives)
     assert not (tmp_path / "run" / ".crowdspark").exists()
+
+
+def test_training_resumes_unless_the_features_changed(fit, tmp_path):
+    path, truth = tmp_path / "features.csv", simulate().truth
+    features = pd.DataFrame({"item": range(len(truth)), "x": truth + np.sin(range(len(truth)))})
+    features.to_csv(path, index=False)
+    train = partial(fit, "--features", path, command="train", model="logistic")
+    assert train(output="whole").status == 0
+    assert train(dies_after=fit.steps - 3).status == 130
+
+    features.assign(x=features["x"].clip(upper=2)).to_csv(path, index=False)
+    assert "the input changed" in train("--resume").stderr
+    features.to_csv(path, index=False)
+    assert (train("--resume", "--partitions", 3).status, fit.steps) == (0, 3)
+    assert_same_posteriors(tmp_path / "run", tmp_path / "whole")
 
 
 def test_rewriting_the_same_labels_in_another_order_is_no_change(fit, labels):

@@ -40,9 +40,10 @@ class Cluster:
         )
 
     def executor_ids(self):
-        """The process ids of the Worker's children."""
-        table = run("ps", "-A", "-o", "pid=,ppid=").stdout.splitlines()
-        return [int(pid) for pid, parent in map(str.split, table) if int(parent) == self.worker_id]
+        """The process ids of the executors that this Worker started."""
+        table = run("ps", "-Aww", "-o", "pid=,ppid=,args=").stdout.splitlines()
+        executors = (line.split() for line in table if "CoarseGrainedExecutorBackend" in line)
+        return [int(pid) for pid, parent, *_ in executors if int(parent) == self.worker_id]
 
 
 @contextmanager

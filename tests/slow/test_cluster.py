@@ -3,6 +3,8 @@
 import os
 import signal
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import crowdspark
@@ -48,20 +50,20 @@ def test_losing_an_executor_in_mid_fit_changes_nothing(cluster, dist, crowd, tmp
     assert_same_posteriors(tmp_path / "run", tmp_path / "undisturbed")
 
 
-def test_executors_with_no_libraries_use_the_packed_environment(cluster, dist, crowd, tmp_path):
+def test_executors_with_no_libraries_train_in_the_packed_environment(
+    cluster, dist, crowd, tmp_path
+):
     run(cluster.bare_python, "-I", "-c", "import numpy", status=1)
-    arguments = (
-        "--labels",
-        "labels.parquet",
-        "--output",
-        "run",
-        "--partitions",
-        2,
-        "--max-iter",
-        2,
-    )
+    noise = np.random.default_rng(0).normal(size=len(crowd.truth))
+    features = pd.DataFrame({"item": np.arange(len(noise)), "x": crowd.truth + noise})
+    features.to_parquet(tmp_path / "features.parquet")
+    crowdspark.train(crowd.labels, features, penalty=1, max_iter=2, output=tmp_path / "local")
+
     command = cluster.submit(
-        dist, "aggregate", *arguments, "--model", "one-coin", packed_environment=True
+        *(dist, "train", "--labels", "labels.parquet", "--features", "features.parquet"),
+        *("--output", "run", "--partitions", 2, "--penalty", 1, "--max-iter", 2),
+        packed_environment=True,
     )
     run(*command, cwd=tmp_path, env=variables(cluster.prefix))
     assert_ran_on_executors(tmp_path / "run")
+    assert_same_posteriors(tmp_path / "run", tmp_path / "local", tolerance=1e-6)

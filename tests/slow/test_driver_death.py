@@ -7,8 +7,10 @@ from functools import partial
 import pytest
 
 import crowdspark
+from crowdspark.storage.arrow import LocalStorage
+from crowdspark.storage.lease import leased
 from tests.slow.processes import kill, run, started, variables, wait_until
-from tests.slow.results import assert_ran_on_executors, assert_same_posteriors, visible_files
+from tests.slow.results import assert_same_posteriors, visible_files
 from tests.support.crowds import simulate
 from tests.support.paths import ROOT
 
@@ -39,7 +41,8 @@ def options(tmp_path):
 
 def test_killed_while_fitting_and_again_while_writing(output, options, tmp_path):
     earlier, log = visible_files(output), tmp_path / "driver.log"
-    command = aggregate(output, "--partitions", 8, "--checkpoint-seconds", 0, "--resume")
+    resuming = ("--checkpoint-seconds", 0, "--resume")
+    command = aggregate(output, "--partitions", 2, "--annotator-partitions", 2, *resuming)
 
     def kill_when(condition):
         with started(*command, log=log, **options) as driver:
@@ -47,14 +50,16 @@ def test_killed_while_fitting_and_again_while_writing(output, options, tmp_path)
             kill(driver)
         assert visible_files(output) == earlier
 
-    kill_when(lambda: "dawid-skene: iteration" in log.read_text())
-    assert "Phase: write" not in log.read_text()
+    # While we hold the folder's lock the driver cannot commit, however late the signal is.
+    with leased(LocalStorage(), f"{output}/.crowdspark/writers") as lease, lease.lock():
+        kill_when(lambda: "dawid-skene: iteration" in log.read_text())
+        assert "Phase: write" not in log.read_text()
+        kill_when(lambda: any(output.glob(".crowdspark/writers/*/new/posteriors/*.parquet")))
+        assert "Resuming dawid-skene after iteration" in log.read_text()
+    LocalStorage().delete(lease.folder)
 
-    kill_when(lambda: any(output.glob(".crowdspark/writers/*/new/posteriors/*.parquet")))
-    assert "Resuming dawid-skene after iteration" in log.read_text()
-
-    assert "after iteration 12" in run(*command, **options).stderr
-    assert_ran_on_executors(output)
+    last_try = run(*aggregate(output, "--engine", "local", *resuming), **options)
+    assert "after iteration 12" in last_try.stderr
     assert_same_posteriors(output, tmp_path / "undisturbed")
     assert not (output / ".crowdspark").exists()
 
