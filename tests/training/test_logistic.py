@@ -59,6 +59,13 @@ def test_many_weights_do_not_flatter_the_annotators():
     assert result.posteriors["confidence"].mean() == pytest.approx(right, abs=0.025)
 
 
+def test_partitions_barely_move_lbfgs():
+    data, options = study(RATES, n_features=300), {"engine": "local", "max_iter": 20, "tol": 0}
+    whole = crowdspark.train(data.labels, data.features, **options)
+    split = crowdspark.train(data.labels, data.features, partitions=3, **options)
+    np.testing.assert_allclose(weights_of(split), weights_of(whole), atol=1e-6, rtol=0)
+
+
 def test_the_penalty_is_strong_for_noise_and_weak_for_signal():
     chosen = {}
     for signal in (0, 10):
