@@ -20,6 +20,7 @@ _MOST_PERIODS = 36
 _MONDAY = 4 * _DAY
 """The first one of 1970."""
 
+_SPARSEST = 16
 _DIGITS = 3
 _LEAST_SECONDS, _MOST_SECONDS = 1e-3, 1e9
 
@@ -43,7 +44,9 @@ class Hours:
         if block.time is None and block.seconds is None:
             return None
         times = np.zeros(0) if block.time is None else block.time[np.isfinite(block.time)]
-        return cls(np.unique(times // _HOUR) * _HOUR)
+        hours = np.floor(times / _HOUR).astype(np.intp)
+        first = hours.min() if len(hours) else 0
+        return cls((_distinct(hours - first)[0] + first) * float(_HOUR))
 
     def __add__(self, other: Hours) -> Hours:
         return Hours(np.union1d(self.starts, other.starts))
@@ -76,9 +79,11 @@ class Cells:
 
     @classmethod
     def of(cls, annotator: Ints, step: Ints, values: Sequence[Array]) -> Cells:
-        keys, cell = np.unique(annotator.astype(np.int64) << 32 | step, return_inverse=True)
+        steps, rank = _distinct(step)
+        keys, cell = _distinct(annotator.astype(np.intp) * len(steps) + rank)
         sums = np.column_stack([sum_by(cell, column, len(keys)) for column in values])
-        return cls(keys >> 32, keys & (2**32 - 1), sums)
+        annotator, rank = np.divmod(keys, max(len(steps), 1))
+        return cls(annotator, steps[rank], sums)
 
     def merged(self) -> Cells:
         """The same sums, after cells of several blocks were put together."""
@@ -97,6 +102,16 @@ class Cells:
         return through - self.sums, through[last]
 
 
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The keys that occur, and each one's place among them. Marking beats sorting if they crowd."""
+    n_possible = int(keys.max(initial=0)) + 1
+    if n_possible > _SPARSEST * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.zeros(n_possible, bool)
+    occurs[keys] = True
+    return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1)[keys]
+
+
 def durations(block: Block) -> Cells:
     """Counts of labels by the time spent, to three significant digits."""
     seconds = np.zeros(0) if block.seconds is None else block.seconds
@@ -110,14 +125,13 @@ def durations(block: Block) -> Cells:
 
 def median_seconds(cells: Cells) -> tuple[Ints, Floats]:
     """The annotators of merged `durations`, and the median of each."""
-    decade, digits = np.divmod(cells.step, 10 ** (_DIGITS + 1))
-    seconds = digits * 10.0**decade / round(1 / _LEAST_SECONDS)
-    before, total = (sums[:, 0] for sums in cells.running())
-    lower, upper = (
-        (before <= middle) & (middle < before + cells.sums[:, 0])
-        for middle in ((total - 1) // 2, total // 2)
-    )
-    return cells.annotator[lower], (seconds[lower] + seconds[upper]) / 2
+    first = np.flatnonzero(np.diff(cells.annotator, prepend=-1))
+    counted = np.append(0, np.cumsum(cells.sums[:, 0]))
+    middle = (counted[first] + counted[np.append(first, len(cells.step))[1:]] - 1) / 2
+    places = np.searchsorted(counted, [np.floor(middle), np.ceil(middle)], "right") - 1
+    decade, digits = np.divmod(cells.step[places], 10 ** (_DIGITS + 1))
+    lower, upper = digits * 10.0**decade / round(1 / _LEAST_SECONDS)
+    return cells.annotator[first], (lower + upper) / 2
 
 
 def errors_by_period(block: Block, starts: Floats, errors: Floats) -> Cells:

@@ -70,7 +70,7 @@ def _cells(
 
 
 def _cut(cells: Cells, n_shards: int) -> list[Cells]:
-    shard = cells.annotator % n_shards
+    shard = (cells.annotator % n_shards).astype(np.min_scalar_type(n_shards))  # Sorted by radix.
     order = np.argsort(shard, kind="stable")
     stops = np.searchsorted(shard[order], np.arange(1, n_shards))
     return [trees.take(cells, rows) for rows in np.split(order, stops)]
