@@ -62,13 +62,13 @@ def test_gold_copiers_decline_and_rejections_are_all_shown(saved, words):
     labels["time"] = pd.to_datetime(number * 2, unit="h", origin="2024-01-01")
     labels["language"] = np.where(number % 2, "en", "fr")
     labels.loc[(labels["annotator"] == "annotator-6") & (number > 330), "label"] = "neutral"
-    copy = labels.query("annotator == 'annotator-0'").assign(annotator="twin")
+    copy = labels.query("annotator == 'annotator-7'").assign(annotator="twin")
     labels = pd.concat([labels, copy, copy.head(2).assign(label=None)])
     text = words(saved(labels, model="auto", gold=truth.head(150), slice_column="language")[0])
     assert "Tested on 150 items" in text
     assert "Can the confidence be believed?" in text
     assert "Worse lately than before: “annotator-6”." in text
-    assert "“annotator-0” and “twin” 100%" in text
+    assert "“annotator-7” and “twin” 100%" in text
     assert re.search(r"The label was empty Such as row .*? 2 ", text)
 
 
