@@ -139,11 +139,18 @@ class Block:
         sums = sum_by(cells, self.weighted(values), self.n_items * n_classes)
         return sums.reshape(self.n_items, n_classes)
 
+    def voted_cells(self, n_classes: int) -> tuple[Ints, Ints]:
+        """One label for each (item, class) that has any, in order, and (L,) each label's cell."""
+        cells = self.label_item * n_classes + self.label_class
+        # Asking for the first of each picks the merge sort, which gains from the items' order.
+        return np.unique(cells, return_index=True, return_inverse=True)[1:]
+
     def votes_alike(self, n_classes: int) -> Floats:
         """(L,) the weight that each label's class got on its item, the label's own included."""
-        cells = self.label_item * n_classes + self.label_class
         if self.n_items * n_classes > _CELLS_PER_LABEL * self.n_labels:
-            cells = np.unique(cells, return_inverse=True)[1]
+            _, cells = self.voted_cells(n_classes)
+        else:
+            cells = self.label_item * n_classes + self.label_class
         alike: Floats = sum_by(cells, self.label_weight, 0)[cells]
         return alike
 

@@ -130,8 +130,6 @@ class Leaders:
 
 def _voted_cells(block: Block, log_odds: Floats, n_classes: int) -> tuple[Ints, Ints, Ints, Floats]:
     """(L,) each label's cell, and each cell's item, class and evidence."""
-    cells, label_cell = np.unique(
-        block.label_item * n_classes + block.label_class, return_inverse=True
-    )
-    item, given = np.divmod(cells, n_classes)
-    return label_cell, item, given, sum_by(label_cell, block.weighted(log_odds), len(cells))
+    first, label_cell = block.voted_cells(n_classes)
+    evidence = sum_by(label_cell, block.weighted(log_odds), len(first))
+    return label_cell, block.label_item[first], block.label_class[first], evidence
