@@ -99,9 +99,13 @@ class Foresight:
         """The block, with the prediction for each item that has features as its prior."""
         if (features := features_of(block)) is None:
             return block
-        each = np.stack([own.probabilities(features.matrix) for own in self.predictors])
-        fold = fold_of(block.item_hash[features.items], self.seed) % len(each)
-        return replace(block, prior=ItemRows(features.items, each[fold, np.arange(len(fold))]))
+        fold = fold_of(block.item_hash[features.items], self.seed) % len(self.predictors)
+        prior = np.empty((len(fold), self.predictors[0].weights.shape[1]))
+        for at, own in enumerate(self.predictors):
+            rows = np.flatnonzero(fold == at)
+            matrix = features.matrix if len(rows) == len(fold) else features.matrix[rows]
+            prior[rows] = own.probabilities(matrix)
+        return replace(block, prior=ItemRows(features.items, prior))
 
 
 @dataclass(frozen=True)
