@@ -2,7 +2,7 @@
 
 The ordinary set is simulated: 4M labels in 4 Parquet files, 5 on each item, from 10,000 annotators,
 with 5 classes. Every other set differs from it in one way. The two sets with features are
-for `train`, and have a quarter as many labels.
+for `train`, and have an eighth as many labels.
 """
 
 import sys
@@ -21,7 +21,7 @@ from crowdspark.simulation.crowd import SimulatedCrowd
 N_ITEMS, PER_ITEM, N_ANNOTATORS, N_CLASSES, N_FILES = 800_000, 5, 10_000, 5, 4
 ACCURACY, SPAMMER_SHARE = 0.75, 0.1
 FEATURES_PER_ITEM = 50
-ITERATIONS = 10
+ITERATIONS = 5
 """Where shards are compared."""
 
 
@@ -75,7 +75,7 @@ def busy_item(votes, truth):
 
 def with_features(scale, n_features):
     """Two classes, and vectors in Spark's form with as many values set, however long they are."""
-    tables = crowd(scale / 4, n_classes=2)
+    tables = crowd(scale / 8, n_classes=2)
     truth, rng = tables["truth"], np.random.default_rng(0)
     shape, stride = (len(truth), FEATURES_PER_ITEM), n_features // FEATURES_PER_ITEM
     indices = np.arange(FEATURES_PER_ITEM) * stride + rng.integers(stride, size=shape)
