@@ -82,7 +82,7 @@ def loading(
     source = open_labels(settings, KIND_OF_TASK[settings.task], context.spark)
     input_checks.check_columns(source, settings.repeats)
     earlier = open_earlier(settings, settings.task, context)
-    every_side = (*_common_sides(settings, context), *earlier.sides, *sides)
+    every_side = (*_common_sides(settings, source, context), *earlier.sides, *sides)
     sides = [*{side.flag: side for side in every_side}.values()]
     excluded = excluded_annotators(settings, context)
     trusted = read_side_table(
@@ -177,8 +177,10 @@ def excluded_annotators(settings: VoteOptions, context: Context) -> pa.Array:
     return ids.unique().drop_null()
 
 
-def gold_contract(task: str) -> str:
+def gold_contract(task: str, are_vectors: bool = False) -> str:
     """The name of the contract for a table of true labels."""
+    if are_vectors:
+        return "gold_vector"
     return f"gold_{task}" if task in ("continuous", "multilabel") else "gold"
 
 
@@ -190,9 +192,9 @@ def _column_names(settings: VoteOptions) -> dict[str, str | None]:
     }
 
 
-def _common_sides(settings: LabelSettings, context: Context) -> Iterator[Side]:
+def _common_sides(settings: LabelSettings, labels: Source, context: Context) -> Iterator[Side]:
     if settings.gold is not None:
-        name = gold_contract(settings.task)
+        name = gold_contract(settings.task, labels.holds_vectors)
         yield Side(GOLD, open_side_table(settings.gold, name, GOLD, settings, context), attach_gold)
     if settings.item_priors is not None:
         table = open_side_table(settings.item_priors, "item_priors", ITEM_PRIORS, settings, context)

@@ -88,6 +88,7 @@ def open_labels(
         fingerprint=scanned.fingerprint,
         columns=shared(distinct[0].maker, passed=passed).columns,
         chunks=partial(scanned.read, readings),
+        holds_vectors=kind == "number" and shared(distinct[0].maker).is_vector,
     )
     return as_of(labels, options.until)
 
