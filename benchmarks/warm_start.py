@@ -10,6 +10,10 @@ from benchmarks import harness
 from benchmarks.savings import DATASETS
 
 NEW_SHARE = 0.01
+CORE = (
+    *("adult", "bird", "cf", "cf_amt", "dog", "face", "fact", "ms", "product", "relevance"),
+    *("rte", "senti_1k", "sp", "sp_amt", "trec", "web", "zc_all", "zc_in", "zc_us"),
+)
 
 
 def compare(name, model):
@@ -29,10 +33,9 @@ def compare(name, model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--sets", nargs="+", help="default: every set that peers.csv scores")
+    parser.add_argument("--sets", nargs="+", default=CORE)
     options = parser.parse_args()
-    names = options.sets or pd.read_csv(DATASETS / "peers.csv").iloc[:, 0].unique()
-    rows = {name: compare(name, options.model) for name in names}
+    rows = {name: compare(name, options.model) for name in options.sets}
     rows["mean"] = np.mean(list(rows.values()), axis=0)
     harness.print_table(
         ["set", "cold iterations", "warm", "cold passes", "warm", "same label"],

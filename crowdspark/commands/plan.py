@@ -24,7 +24,6 @@ from crowdspark.commands.loading import (
 )
 from crowdspark.commands.plan_model import check_plannable, model_source
 from crowdspark.engine.dataset import Dataset
-from crowdspark.engine.passes import sum_of
 from crowdspark.errors import InputError
 from crowdspark.options.declare import (
     TableSource,
@@ -40,7 +39,14 @@ from crowdspark.options.planning import PolicyOptions
 from crowdspark.options.times import moment
 from crowdspark.outputs import record
 from crowdspark.outputs.run import Json, Run, one_part
-from crowdspark.packing.sides import GOLD, Side, SideRows, attach_gold
+from crowdspark.packing.sides import (
+    GOLD,
+    ITEM_PRIORS,
+    Side,
+    SideRows,
+    attach_gold,
+    attach_item_priors,
+)
 from crowdspark.planning import inputs, tables
 from crowdspark.planning.market import Market, Request
 from crowdspark.planning.outlook import PENDING, VERDICTS, Outlook, look_at
@@ -132,7 +138,7 @@ def run(settings: Settings, context: Context) -> Run:
             **record.account(crowd),
             "matches": {flag: vars(match) for flag, match in matches.items()},
             "plan": _account(settings, census, market, requests),
-            "warnings": [*loaded.warnings, *basis.warnings],
+            "warnings": [*loaded.warnings, *basis.warnings, *_warnings(market)],
             "execution": execution(loaded, context),
         }
         held.callback(crowd.release)
@@ -164,7 +170,12 @@ def _sides(settings: Settings, now: datetime, context: Context) -> Iterator[Side
     for flag, table, name, attach in given:
         if table is not None:
             opened = open_side_table(table, name, flag, settings, context)
-            yield Side(flag, opened, attach, adds_items=True, must_match=False)
+            yield Side(flag, inputs.named(opened, flag), attach, adds_items=True, must_match=False)
+    if settings.item_priors is not None and settings.items is not None:
+        opened = open_side_table(
+            settings.item_priors, "item_priors", ITEM_PRIORS, settings, context
+        )
+        yield Side(ITEM_PRIORS, opened, attach_item_priors, must_match=False)
 
 
 def _unchanged(block: Block, rows: SideRows) -> Block:
@@ -179,8 +190,7 @@ def _tables(
     requests: Sequence[Request],
     expires_at: datetime | None,
 ) -> Tables:
-    misfits = sum_of(outlooks.map(partial(tables.Misfits.among, loaded.names)))
-    names = misfits.widen(loaded.names, roster)
+    names = tables.names_for_all(loaded.names, roster, outlooks)
     assignments = tables.assignments(requests, roster, expires_at, names)
     new = loaded.crowd.engine.distribute([assignments.select(["item", "annotator", "expires_at"])])
     requested = np.sort(tables.item_hashes(requests))
@@ -193,6 +203,11 @@ def _tables(
         "pending": outlooks.map(partial(tables.still_pending, names)).union(new),
         "rejected": rejected_table(loaded.crowd),
     }
+
+
+def _warnings(market: Market) -> Iterator[str]:
+    if len(market.queue) == 0:
+        yield "Everyone who is available is taken for a bot. Name others in --annotators."
 
 
 def _account(

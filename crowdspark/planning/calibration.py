@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdspark.models.auto.blend import Blend, Rescaling, damping_for
 from crowdspark.models.auto.copiers import Copiers
-from crowdspark.models.auto.dependence import judge, residuals
+from crowdspark.models.auto.dependence import items_per_class, judge, residuals
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.majority import Majority
 from crowdspark.models.passes import Passes
@@ -23,10 +23,10 @@ def calibrated(model: FittedClasses, passes: Passes, problem: Problem) -> Fitted
         model = model.scores
     if isinstance(model, Blend) or not problem.n_overlapping:
         return model
-    items_per_class = problem.n_overlapping / problem.n_classes
-    dependence = judge(passes.sum(partial(residuals, model)), items_per_class)
+    size = items_per_class(problem)
+    dependence = judge(passes.sum(partial(residuals, model)), size)
     if not dependence.probability:
         return model
     nothing = np.zeros(len(model.quality().right))
     no_copiers = Copiers(np.full(len(nothing), -1), nothing, nothing)
-    return Blend(model, (model,), damping_for(dependence, items_per_class), Rescaling(), no_copiers)
+    return Blend(model, (model,), damping_for(dependence, size), Rescaling(), no_copiers)

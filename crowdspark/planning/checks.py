@@ -3,8 +3,6 @@
 import heapq
 from collections.abc import Iterator
 
-import numpy as np
-
 from crowdspark.blocks.hashing import uniform
 from crowdspark.planning.market import GOLD, Ledger, Market, Request
 from crowdspark.planning.prospects import Prospects
@@ -27,5 +25,5 @@ def checks(gold: Prospects, market: Market, ledger: Ledger) -> Iterator[Request]
             if (row := (first + turn) % len(ids), who) not in seen:
                 if ledger.charge(who):
                     heapq.heappush(heap, (n_labels + 1, own_luck, who, turn + 1))
-                    yield Request(ids[row], int(np.uint64(gold.hashes[row])), who, is_gold=True)
+                    yield Request(ids[row], int(gold.hashes[row]), who, is_gold=True)
                 break

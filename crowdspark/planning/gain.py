@@ -19,6 +19,9 @@ from crowdspark.blocks.block import Block
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.models.posterior import safe_log
 
+LEAST_ENTROPY = 1e-12
+"""What an entropy is raised to, before it is divided by."""
+
 _CELLS_AT_ONCE = 2**20
 _LEAST_LOG_ODDS = 1e-3
 

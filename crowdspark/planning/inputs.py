@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from crowdspark.blocks.arrays import Floats
 from crowdspark.blocks.block import Block
 from crowdspark.errors import InputError
+from crowdspark.inputs.source import Chunk, Source
 from crowdspark.packing.columns import as_array, positions_in, to_numpy
 from crowdspark.packing.sides import SideRows
 from crowdspark.planning.outlook import NO_REQUESTS, PENDING
@@ -19,6 +20,7 @@ from crowdspark.planning.roster import Terms, acceptance_of
 
 ANNOTATORS = "--annotators"
 _NUMBERS = ("cost", "capacity", "n_offered", "n_accepted")
+_GIVE_BOTH = "Give n_offered and, out of those, n_accepted. Or leave both empty."
 
 
 def check_roster(table: pa.Table) -> None:
@@ -43,9 +45,6 @@ def check_roster(table: pa.Table) -> None:
         if is_faulty.any():
             who = ids[int(np.argmax(is_faulty))].as_py()
             raise InputError(f"In {ANNOTATORS}, {who!r} has {fault}.", remedy)
-
-
-_GIVE_BOTH = "Give n_offered and, out of those, n_accepted. Or leave both empty."
 
 
 def terms_of(
@@ -78,6 +77,17 @@ def terms_of(
         capacity=spread("capacity", default),
         acceptance=acceptance_of(spread("n_offered", 0), spread("n_accepted", 0)),
     )
+
+
+def named(source: Source, flag: str) -> Source:
+    """The source, with a row that names no item refused as it is read."""
+
+    def checked(chunk: Chunk) -> Chunk:
+        if chunk.table["item"].null_count:
+            raise InputError(f"A row of {flag} names no item.", "Fill it in or remove it.")
+        return chunk
+
+    return replace(source, chunks=lambda engine: source.chunks(engine).map(checked))
 
 
 def attach_pending(

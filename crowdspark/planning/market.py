@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,8 +88,7 @@ class Market:
         return annotators[np.lexsort((luck, -coarse(merit)))]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """One row of a plan."""
 
     item: str
@@ -105,25 +105,25 @@ class Ledger:
     def __init__(self, budget: float, cost: Floats, room: Floats) -> None:
         self._left = budget * _ROUNDING
         self._cost = cost
-        self.room = room.copy()
+        self._room = room.copy()
 
     def can_take(self, annotators: Ints) -> Bools:
         """Which of some annotators could take one more request."""
-        return (self.room[annotators] >= 1) & (self._cost[annotators] <= self._left)
+        return (self._room[annotators] >= 1) & (self._cost[annotators] <= self._left)
 
     def charge(self, annotator: int) -> bool:
         """Book a request, unless there is no money or no room for it."""
-        cost = self._cost[annotator]
-        if self.room[annotator] < 1 or cost > self._left:
+        cost = self._cost.item(annotator)
+        if self._room.item(annotator) < 1 or cost > self._left:
             return False
-        self.room[annotator] -= 1
+        self._room[annotator] -= 1
         self._left -= cost
         return True
 
     def most_requests(self, annotators: Ints) -> float:
         """How many more requests some annotators could take, if the cheapest came first."""
         order = annotators[np.argsort(self._cost[annotators], kind="stable")]
-        cost, room = self._cost[order], self.room[order]
+        cost, room = self._cost[order], self._room[order]
         spent = np.cumsum(cost * room)
         n_filled = int(np.searchsorted(spent, self._left, "right"))
         if n_filled == len(order):

@@ -9,10 +9,12 @@ returns to the heap less urgent, until it is expected to be settled.
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from crowdspark.blocks.arrays import Bools, Floats, Ints
+from crowdspark.planning.gain import LEAST_ENTROPY
 from crowdspark.planning.market import EXPLORES, PAIR, START, Ledger, Market, Request, coarse
 from crowdspark.planning.prospects import Prospects
 
@@ -27,8 +29,8 @@ _BATCHES_TO_SPEND = 4
 class _Offers:
     """A batch's acceptable pairs, by item and then from the best annotator down."""
 
-    stops: list[int]
-    """Where each item's pairs end."""
+    starts: list[int]
+    """Where each item's pairs start, and where the last item's end."""
     annotator: Ints
     gain: Floats
     explores: Bools
@@ -40,7 +42,6 @@ class Matching:
 
     def __init__(self, items: Prospects, rates: Floats, market: Market, ledger: Ledger) -> None:
         self._items, self._rates, self._market, self._ledger = items, rates, market, ledger
-        self._ids: list[str] = items.ids.to_pylist()
         self._unresolved = items.unresolved.copy()
         self._n_requested = np.zeros(len(items), np.int64)
         self._taken: set[tuple[int, int]] = set()
@@ -83,31 +84,37 @@ class Matching:
         order = np.lexsort((luck, -liking, item))
         order = order[((liking > 0) | (n_labels < market.stopping.min_labels)[item])[order]]
         stops = np.cumsum(np.bincount(item[order], minlength=len(batch)))
-        return _Offers(stops.tolist(), annotator[order], gain[order], explores)
+        return _Offers([0, *stops.tolist()], annotator[order], gain[order], explores)
 
     def _serve(self, batch: Ints, offers: _Offers) -> Iterator[Request]:
         """An item whose annotators were all filled by the rest of the batch waits for the next."""
         annotators: list[int] = offers.annotator.tolist()
-        waiting, start = [], 0
-        for place, (row, stop) in enumerate(zip(batch.tolist(), offers.stops, strict=True)):
+        waiting, places, pairs = [], [], []
+        for place, (row, span) in enumerate(
+            zip(batch.tolist(), pairwise(offers.starts), strict=True)
+        ):
             has_offer = False
-            for at in range(start, stop):
-                if (row, annotators[at]) in self._taken:
-                    continue
-                has_offer = True
-                if self._ledger.charge(annotators[at]):
-                    gain, explores = float(offers.gain[at]), bool(offers.explores[place])
-                    yield self._book(row, annotators[at], gain, explores)
-                    break
+            for at in range(*span):
+                if (row, annotators[at]) not in self._taken:
+                    has_offer = True
+                    if self._ledger.charge(annotators[at]):
+                        self._taken.add((row, annotators[at]))
+                        places.append(place)
+                        pairs.append(at)
+                        break
             if has_offer:
                 waiting.append(row)
-            start = stop
+        booked = self._book(
+            batch[places], offers.annotator[pairs], offers.gain[pairs], offers.explores[places]
+        )
         self._enqueue(np.array(waiting, np.intp))
+        return booked
 
-    def _book(self, row: int, annotator: int, gain: float, explores: bool) -> Request:
-        self._taken.add((row, annotator))
-        self._n_requested[row] += 1
-        if gain:
-            acceptance = self._market.roster.terms.acceptance[annotator]
-            self._unresolved[row] -= acceptance * gain / self._items.entropy[row]
-        return Request(self._ids[row], int(self._items.hashes[row]), annotator, gain, explores)
+    def _book(
+        self, rows: Ints, annotator: Ints, gain: Floats, explores: Bools
+    ) -> Iterator[Request]:
+        items, acceptance = self._items, self._market.roster.terms.acceptance[annotator]
+        self._n_requested[rows] += 1
+        self._unresolved[rows] -= acceptance * gain / np.maximum(items.entropy[rows], LEAST_ENTROPY)
+        columns = (column.tolist() for column in (items.hashes[rows], annotator, gain, explores))
+        return map(Request, items.ids.take(rows).to_pylist(), *columns)

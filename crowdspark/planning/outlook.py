@@ -14,7 +14,7 @@ from crowdspark.models.decision import Decision, decide
 from crowdspark.models.fitted import FittedClasses
 from crowdspark.packing.columns import as_dictionary, codes, to_numpy
 from crowdspark.packing.tally import Manifest
-from crowdspark.planning.gain import freshness
+from crowdspark.planning.gain import LEAST_ENTROPY, freshness
 from crowdspark.planning.market import Market
 from crowdspark.planning.pairs import Pairs
 from crowdspark.planning.prospects import Prospects
@@ -137,5 +137,5 @@ def _unanswered(requests: pa.Table, answered: Pairs, terms: Terms) -> tuple[pa.T
 def _after_pending(items: Prospects, awaited: Pairs, roster: Roster) -> Prospects:
     item, annotator = awaited.item, awaited.annotator
     gain = items.gains(roster.answers, item, annotator) * roster.terms.acceptance[annotator]
-    resolved = np.minimum(gain / np.maximum(items.entropy[item], 1e-12), 1 - 1e-12)
+    resolved = np.minimum(gain / np.maximum(items.entropy[item], LEAST_ENTROPY), 1 - 1e-12)
     return replace(items, unresolved=np.exp(sum_by(item, np.log1p(-resolved), len(items))))

@@ -46,7 +46,7 @@ class Census:
 
 @dataclass(frozen=True)
 class _Shortlist:
-    """The most urgent items. Adding two keeps the most urgent of both."""
+    """The most urgent items, in no order. Adding two keeps the most urgent of both."""
 
     items: Prospects
     rates: Floats
@@ -58,9 +58,11 @@ class _Shortlist:
         cls, items: Prospects, rates: Floats, urgency: Floats, length: int, rows: Ints
     ) -> _Shortlist:
         if len(rows) > length:
-            rows = rows[urgency[rows] >= np.partition(urgency[rows], -length)[-length]]
-        best = rows[np.lexsort((items.hashes[rows], -urgency[rows]))[:length]]
-        return cls(items.take(best), rates[best], urgency[best], length)
+            least = np.partition(urgency[rows], -length)[-length]
+            above, level = rows[urgency[rows] > least], rows[urgency[rows] == least]
+            level = level[np.argsort(items.hashes[level])[: length - len(above)]]
+            rows = np.sort(np.append(above, level))
+        return cls(items.take(rows), rates[rows], urgency[rows], length)
 
     def __add__(self, other: _Shortlist) -> _Shortlist:
         rates, urgency = np.append(self.rates, other.rates), np.append(self.urgency, other.urgency)
@@ -81,10 +83,11 @@ def make_plan(
     room = _room(market, census, budget, gold_share)
     gold: list[Request] = []
     if gold_share:
-        ledger = Ledger(budget * gold_share if gold_share < 1 else budget, cost, room)
+        ledger = Ledger(budget * gold_share, cost, room)
         n_most = Ledger(budget, cost, room).most_requests(queue)
         n_checks = int(min(gold_share * n_most + 1e-9, _checks_beside(census.demand, gold_share)))
         items = sum_of(outlooks.map(partial(_gold_shortlist, market))).items
+        items = items.take(np.argsort(items.hashes))
         gold = list(islice(checks(items, market, ledger), n_checks))
     ledger = Ledger(budget, cost, room)
     for request in gold:

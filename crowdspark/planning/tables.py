@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks.arrays import Hashes, Ints
+from crowdspark.engine.dataset import Dataset
+from crowdspark.engine.passes import sum_of
 from crowdspark.outputs.names import Names
-from crowdspark.packing.columns import to_numpy
+from crowdspark.packing.columns import as_array, to_numpy
 from crowdspark.planning.market import Request
 from crowdspark.planning.outlook import NO_REQUESTS, VERDICTS, Outlook
 from crowdspark.planning.roster import Roster
@@ -85,25 +88,19 @@ def item_hashes(requests: Iterable[Request]) -> Hashes:
     return np.array([request.item_hash for request in requests], np.uint64)
 
 
-@dataclass(frozen=True)
-class Misfits:
-    """How many groups of ids cannot be written in the type that the labels' ids have."""
+def names_for_all(names: Names, roster: Roster, outlooks: Dataset[Outlook]) -> Names:
+    """The names, with text in place of an id type that does not hold every added id."""
+    if names.types["item"] == names.types["annotator"] == pa.string():
+        return names
+    misfits = sum_of(outlooks.map(partial(_misfits, names)))
+    misfits["annotator"] += _is_misfit(roster.terms.ids, names.types["annotator"])
+    text = {role: pa.string() for role, n in misfits.items() if n}
+    return replace(names, types={**names.types, **text})
 
-    item: int
-    annotator: int
 
-    @classmethod
-    def among(cls, names: Names, outlook: Outlook) -> Misfits:
-        return cls(
-            _is_misfit(outlook.ids, names.types["item"]),
-            _is_misfit(outlook.pending["annotator"].combine_chunks(), names.types["annotator"]),
-        )
-
-    def widen(self, names: Names, roster: Roster) -> Names:
-        """The names, with text in place of each type that does not hold every id."""
-        is_odd = self.annotator or _is_misfit(roster.terms.ids, names.types["annotator"])
-        text = {role: pa.string() for role, n in (("item", self.item), ("annotator", is_odd)) if n}
-        return replace(names, types={**names.types, **text})
+def _misfits(names: Names, outlook: Outlook) -> dict[str, int]:
+    ids = {"item": outlook.ids, "annotator": as_array(outlook.pending["annotator"])}
+    return {role: _is_misfit(ids[role], names.types[role]) for role in ids}
 
 
 def _is_misfit(ids: pa.Array, kind: pa.DataType) -> int:

@@ -39,7 +39,7 @@ _FIRST_VARIANCE = 0.02
 _LEAST_VARIANCE = 1e-12
 _TAIL = 0.005
 """The share of labels at either end that does not count toward the range."""
-_FARTHEST = 1e6
+_FARTHEST = 1e100
 """Scaled labels are cut off here, so that their squares stay finite."""
 
 
