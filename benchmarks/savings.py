@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from crowdspark.options.modelling import FitOptions
 
 DATASETS = Path(os.environ.get("CROWDSPARK_DATASETS", harness.ROOT.parent / "shared" / "data"))
 SETS = ("rte", "senti_1k", "sp_amt", "dog", "cf_amt", "face")
 
 
-def replay(name, seed, policy, tol):
+def replay(name, seed, policy):
     """Percentages: labels saved, accuracy, accuracy with all, and what each baseline would save.
 
     A baseline that is never as accurate is counted as needing every label.
@@ -25,7 +24,6 @@ def replay(name, seed, policy, tol):
         truth=DATASETS / name / "truth.csv",
         policy=policy,
         seed=seed,
-        tol=tol,
         engine="local",
     )
     available, to_match = record["labels_available"], record["labels_to_match"]
@@ -39,11 +37,10 @@ def main():
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--seeds", type=int, default=1, help="average over this many")
     parser.add_argument("--policy", default="information-gain")
-    parser.add_argument("--tol", type=float, default=FitOptions.tol, help="1e-4 is faster")
     options = parser.parse_args()
     rows = {
         name: np.mean(
-            [replay(name, seed, options.policy, options.tol) for seed in range(options.seeds)],
+            [replay(name, seed, options.policy) for seed in range(options.seeds)],
             axis=0,
         )
         for name in options.sets

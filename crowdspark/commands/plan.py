@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 
 from crowdspark.blocks.block import Block
-from crowdspark.commands.aggregate import ModelSettings
 from crowdspark.commands.context import Context, output_of
 from crowdspark.commands.fit_run import Tables, execution, rejected_table
 from crowdspark.commands.loading import (
@@ -22,7 +21,7 @@ from crowdspark.commands.loading import (
     open_side_table,
     read_side_table,
 )
-from crowdspark.commands.plan_model import check_plannable, model_source
+from crowdspark.commands.plan_model import PlanningSettings, check_plannable, model_source
 from crowdspark.engine.dataset import Dataset
 from crowdspark.errors import InputError
 from crowdspark.options.declare import (
@@ -58,7 +57,7 @@ _ITEMS = "--items"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(PolicyOptions, ModelSettings):
+class Settings(PlanningSettings):
     """The plan"""
 
     budget: float = required(

@@ -19,8 +19,9 @@ from crowdspark.models.fitted import Fit, FittedClasses, ModelSpec
 from crowdspark.models.joint import ViewedPasses
 from crowdspark.models.problem import Shape
 from crowdspark.models.transfer import Borrowed
-from crowdspark.options.declare import changed, flag_of
+from crowdspark.options.declare import changed, flag_of, number, option
 from crowdspark.options.modelling import PriorOptions
+from crowdspark.options.planning import PolicyOptions
 from crowdspark.outputs.evidence import labels_behind
 from crowdspark.outputs.model_files import SavedModel
 from crowdspark.outputs.run import Json
@@ -29,6 +30,18 @@ from crowdspark.planning.calibration import calibrated
 from crowdspark.planning.roster import Beliefs
 
 _FROM = "--from"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanningSettings(PolicyOptions, ModelSettings):
+    """The fit behind a plan"""
+
+    tol: float = option(
+        "as for aggregate, but looser: on few labels a long fit comes to trust the wrong people",
+        number(0),
+        default=1e-4,
+        metavar="X",
+    )
 
 
 @dataclass(frozen=True)

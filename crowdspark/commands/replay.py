@@ -7,11 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from crowdspark.commands.aggregate import ModelSettings
 from crowdspark.commands.context import Context, output_of
 from crowdspark.commands.fit_run import fit_run
 from crowdspark.commands.loading import Loaded, loading, open_side_table
-from crowdspark.commands.plan_model import beliefs_of, check_plannable
+from crowdspark.commands.plan_model import PlanningSettings, beliefs_of, check_plannable
 from crowdspark.commands.progress import Progress
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.passes import BlockPasses, sum_of
@@ -50,7 +49,7 @@ _MOST_LABELS = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(PolicyOptions, ModelSettings):
+class Settings(PlanningSettings):
     """The replay"""
 
     truth: TableSource = required(

@@ -16,7 +16,7 @@ def replay(cli, tmp_path, record_of):
         labels.to_parquet(tmp_path / "labels.parquet")
         truth.to_csv(tmp_path / "truth.csv", index=False)
         outcome = cli(
-            *("replay", "--engine", "local", "--model", "dawid-skene", "--tol", 1e-4),
+            *("replay", "--engine", "local", "--model", "dawid-skene"),
             *("--labels", tmp_path / "labels.parquet", "--truth", tmp_path / "truth.csv"),
             *("--output", tmp_path / "out", "--overwrite", *arguments),
         )
@@ -89,7 +89,7 @@ def test_truth_about_other_items_is_refused(replay):
 
 def test_most_labels_of_a_public_set_are_saved(cli, datasets, tmp_path, record_of):
     given = [f"--{name}={datasets / 'sp_amt' / name}.csv" for name in ("labels", "truth")]
-    outcome = cli("replay", "--engine", "local", "--tol", 1e-4, *given, "--output", tmp_path)
+    outcome = cli("replay", "--engine", "local", *given, "--output", tmp_path)
     record = record_of(tmp_path)
     assert outcome.stdout.startswith("information-gain saves")
     assert record["labels_saved"] > 0.7 * record["labels_available"]

@@ -17,7 +17,7 @@ NEW_ITEMS = pd.DataFrame({"item": range(5000, 5100)})
 
 
 def plan(labels=LABELS, budget=100, model="dawid-skene", **options):
-    return crowdspark.plan(labels, budget, model=model, **options)
+    return crowdspark.plan(labels, budget, model=model, tol=1e-6, **options)
 
 
 def roster(annotators=range(10), **columns):
