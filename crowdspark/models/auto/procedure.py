@@ -90,9 +90,13 @@ def _account(ensemble: Ensemble, problem: Problem, copiers: Copiers) -> dict[str
     measured = f"correlation {dependence.correlation:.3f} +/- {dependence.standard_error:.3f}"
     if not dependence.probability:
         reason = f"the annotators' errors look independent ({measured})"
+    elif dependence.probability > 1 - _NEGLIGIBLE_WEIGHT:
+        reason = f"annotators share errors ({measured}), so confidence is damped"
     else:
-        finding = "share" if dependence.correlation > 3 * dependence.standard_error else "may share"
-        reason = f"annotators {finding} errors ({measured}), so confidence is damped"
+        reason = (
+            f"shared errors cannot be ruled out ({measured}), so confidence is damped "
+            f"with a weight of {dependence.probability:.0%}"
+        )
     if not holds_matrices(problem, problem.n_labels):
         n_cells = problem.n_annotators * problem.n_classes**2
         reason = f"{n_cells:,} confusion cells are too many, and {reason}"

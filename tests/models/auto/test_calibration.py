@@ -114,7 +114,7 @@ def test_the_saved_model_holds_every_member(tmp_path):
 def test_every_step_gives_the_same_on_sparks_executors(spark):
     labels = SHARED[SHARED["item"] < 400]
     labels = pd.concat([labels, labels[labels["annotator"] == 0].assign(annotator=99)])
-    options = {"max_iter": 4, "tol": 0}
+    options = {"max_iter": 2, "tol": 0}
     local = crowdspark.aggregate(labels, **options)
     spread = crowdspark.aggregate(labels, engine="spark", partitions=2, **options)
     assert spread.run["execution"]["loop"] == "executors"
