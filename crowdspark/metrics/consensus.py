@@ -60,40 +60,44 @@ class Digest:
 
 def digest(block: Block, n_classes: int, likeliest: Decision, decision: Decision) -> Digest:
     """One block's digest. The `decision` is the `likeliest` class unless costs sway it."""
-    item, given = block.label_item, block.label_class
-    shares = block.votes_alike(n_classes) / block.sum_by_item(np.ones(block.n_labels))[item]
-    shares[block.is_gold[item]] = 0
-    top_share = np.zeros(block.n_items)
-    np.maximum.at(top_share, item, shares)
-    majority = block.gold_class.copy()
-    is_most = shares > 0.5 + TIE
-    majority[item[is_most]] = given[is_most]
-
-    def share_of(classes: Ints) -> Floats:
-        found, is_given = np.zeros(block.n_items), given == classes[item]
-        found[item[is_given]] = shares[is_given]
-        return found
-
+    top_share, commonest, chosen_share = _shares(block, n_classes, decision.label)
     bins = np.minimum((decision.confidence + TIE) * CONFIDENCE_BINS, CONFIDENCE_BINS - 1)
 
     is_shared = _has_two_annotators(block)
     is_unanimous = is_shared & (top_share > 1 - TIE) & ~block.is_gold
     if block.prior is not None:
         is_unanimous[block.prior.items] = False
-    is_against = np.where(
-        block.is_gold, decision.label != majority, share_of(decision.label) < top_share - TIE
-    )
     return Digest(
         by_class=np.bincount(decision.label, minlength=n_classes),
         by_confidence=np.bincount(bins.astype(np.intp), minlength=CONFIDENCE_BINS),
         total_confidence=float(decision.confidence.sum()),
         n_tied=int(decision.is_tied.sum()),
-        n_against_majority=int(np.count_nonzero(is_against)),
+        n_against_majority=int(np.count_nonzero(chosen_share < top_share - TIE)),
         by_likeliest=np.bincount(likeliest.label, minlength=n_classes),
-        by_majority=np.bincount(majority[majority >= 0], minlength=n_classes),
+        by_majority=np.bincount(commonest[top_share > 0.5 + TIE], minlength=n_classes),
         n_unanimous=int(is_unanimous.sum()),
-        n_overruled=int(np.count_nonzero(is_unanimous & (share_of(likeliest.label) == 0))),
+        n_overruled=int(np.count_nonzero(is_unanimous & (likeliest.label != commonest))),
         n_checked_labels=int(block.labels_by_item[is_shared | block.is_gold].sum()),
+    )
+
+
+def _shares(block: Block, n_classes: int, chosen: Ints) -> tuple[Floats, Ints, Floats]:
+    """(n,) each item's greatest share of votes, a class that has it, and the chosen class's share.
+
+    Gold stands for all of an item's votes.
+    """
+    item, given, alike = block.label_item, block.label_class, block.votes_alike(n_classes)
+    most, commonest = np.zeros(block.n_items), np.zeros(block.n_items, np.intp)
+    np.maximum.at(most, item, alike)
+    leading = np.flatnonzero(alike == most[item])
+    commonest[item[leading]] = given[leading]
+    totals = block.labels_by_item if block.weight is None else block.sum_by_item(np.ones(len(item)))
+    per_vote, is_gold = 1 / np.maximum(totals, TIE), block.is_gold
+    of_chosen = block.sum_by_item(given == chosen[item])
+    return (
+        np.where(is_gold, 1, most * per_vote),
+        np.where(is_gold, block.gold_class, commonest),
+        np.where(is_gold, chosen == block.gold_class, of_chosen * per_vote),
     )
 
 
