@@ -42,10 +42,11 @@ def crowd(scale, n_annotators=N_ANNOTATORS, n_classes=N_CLASSES, bend=None):
     votes, truth = simulated.votes(items, PER_ITEM), simulated.truth(items)
     if bend:
         bend(votes, truth)
+        items = np.unique(votes.item)
     item, annotator = ids("item", votes.item), ids("annotator", votes.annotator)
     return {
         "labels": pa.table({"item": item, "annotator": annotator, "label": votes.label}),
-        "truth": pa.table({"item": ids("item", items), "label": truth}),
+        "truth": pa.table({"item": ids("item", items), "label": truth[items]}),
     }
 
 
