@@ -1,0 +1,100 @@
+"""The manual's commands run, its links lead somewhere, and its tables are the contracts."""
+
+import re
+import runpy
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdspark
+from crowdspark.cli.parser import parse
+from tests.support.paths import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = ROOT / "examples" / "reviews"
+NEEDS_A_SERVER = ("publish",)
+"""The slow suites run these, and spark-submit. Here only their options are checked."""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def command_lines(page):
+    """Each call's arguments, and whether it can run here."""
+    for block in blocks(page, "sh"):
+        for line in block.replace("\\\n", " ").splitlines():
+            if found := re.search(r"(?:^|bin/|\s)crowdspark (\w.*)|jobs/(\w+)\.py (--.*)", line):
+                arguments = shlex.split(found[1] or f"{found[2]} {found[3]}", comments=True)
+                is_plain = line.startswith(("crowdspark", ".venv/bin/crowdspark"))
+                yield arguments, is_plain and arguments[0] not in NEEDS_A_SERVER
+
+
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch):
+    """The example, and a stand-in for each file that the pages say the reader has."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(EXAMPLE, "examples/reviews")
+    truth = pd.read_csv(EXAMPLE / "truth.csv")[:150]
+    labels = pd.read_csv(EXAMPLE / "labels.csv").merge(truth["item"])
+    grade = pd.Categorical(labels["label"]).codes
+    features = truth[["item"]].assign(x=np.random.default_rng(0).normal(size=len(truth)))
+    (tmp_path / "labels").mkdir()
+    for name, table in {
+        "labels.csv": labels,
+        "labels/all.csv": labels,
+        "truth.csv": truth,
+        "votes.csv": labels.assign(label=np.where(grade, "cat", "dog"), seconds=5),
+        "prices.csv": labels.assign(label=grade * 9.5),
+        "ratings.csv": labels.assign(label=np.array(["poor", "fair", "good"])[grade]),
+        "backlog.csv": pd.DataFrame({"item": ["new-1", "new-2"]}),
+        "roster.csv": labels[["annotator"]].drop_duplicates(),
+    }.items():
+        table.to_csv(name, index=False)
+    for name in ("features.parquet", "new.parquet"):
+        features.to_parquet(name)
+    (tmp_path / "suite.json").write_text(blocks(ROOT / "docs" / "validation.md", "json")[0])
+    crowdspark.aggregate(EXAMPLE / "labels.csv", output="out/demo", engine="local")
+    for folder in ("run", "runs/mon"):
+        shutil.copytree("out/demo", folder)
+    crowdspark.plan(labels, budget=5, output="plans/mon")
+
+
+WITH_COMMANDS = [page for page in PAGES if list(command_lines(page))]
+
+
+@pytest.mark.usefixtures("readers_folder")
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
+def test_the_commands_shown_run(page, cli):
+    for arguments, can_run in command_lines(page):
+        parse(arguments)
+        if can_run:
+            outcome = cli(*arguments, "--engine", "local")
+            assert outcome.status == 0, (arguments, outcome.stderr)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/aggregating.md"])
+def test_the_first_python_example_runs(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(blocks(ROOT / page, "python")[0], names)
+    assert len(names["result"].posteriors) == 600
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_page_of_tables_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "document_tables.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run scripts/document_tables.py."
