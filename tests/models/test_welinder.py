@@ -149,3 +149,10 @@ def test_extremes(rows, expected):
 def test_a_vector_item_whose_votes_were_all_rejected_has_no_value():
     labels = pd.concat([tries([2.0, 2.0], n_items=30)[0], votes((99, 0, None))])
     assert fit(labels).posteriors["value"].isna().tolist() == [False] * 30 + [True]
+
+
+def test_a_crowd_that_mostly_guesses_is_not_read_backwards(datasets):
+    folder = datasets / "quiz_science"
+    result = crowdspark.aggregate(pd.read_csv(folder / "labels.csv"), model="welinder")
+    both = pd.read_csv(folder / "truth.csv").merge(result.posteriors, on="item")
+    assert (both["label_x"] == both["label_y"]).mean() > 0.4

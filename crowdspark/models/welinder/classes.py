@@ -5,8 +5,9 @@ With two classes, the prior on (sensitivity, specificity) is
     0.90 Beta(10, 2)^2  competent      0.05 Beta(2, 10)^2  adversary      0.05  bot
 
 and a bot's answers have any rates, which do not depend on the truth. With K classes each row is
-Dirichlet: the competent are still right five times in six, and an adversary a third as often as
-chance. The E-step is Dawid and Skene's, on the expected log rates.
+Dirichlet, and the competent are still right five times in six. The weak, a little better than
+chance, take the adversaries' place: poor annotators would be taken for those, and have their votes
+counted against the class that they name. The E-step is Dawid and Skene's, on expected log rates.
 """
 
 from dataclasses import dataclass
@@ -26,11 +27,11 @@ _STRENGTH = 12.0
 
 
 def kinds_of_annotator(n_classes: int) -> tuple[Kind, ...]:
-    """The competent, adversaries and bots."""
-    competent, adversary = even_errors(np.array([[5 / 6], [1 / (3 * n_classes)]]), n_classes)
+    """The competent, adversaries or the weak, and bots."""
+    competent, adversary = _STRENGTH * even_errors(np.array([[5 / 6], [1 / 6]]), n_classes)
     return (
-        Kind(0.90, _STRENGTH * competent),
-        Kind(0.05, _STRENGTH * adversary),
+        Kind(0.90, competent),
+        Kind(0.05, adversary if n_classes == 2 else 1 + np.eye(n_classes)),
         Kind(0.05, np.ones((1, n_classes))),
     )
 
