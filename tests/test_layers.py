@@ -19,6 +19,7 @@ LAYERS = [
     {"packing"},
     {"outputs"},
     {"planning", "publishing", "recovery", "report", "validation"},
+    {"steps"},
     {"commands"},
     {"api", "cli"},
 ]

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from crowdspark.api.result import Result
 from crowdspark.commands.catalog import settings_for
-from crowdspark.commands.context import Context
-from crowdspark.commands.progress import LoggedProgress
 from crowdspark.engine.dataset import Dataset
 from crowdspark.outputs.run import Json, Run
+from crowdspark.steps.context import Context
+from crowdspark.steps.progress import LoggedProgress
 from crowdspark.storage.locate import storage_for
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from crowdspark.api.call import call
 from crowdspark.api.result import Result
 from crowdspark.commands import predict as predicting
 from crowdspark.commands import train as training
-from crowdspark.commands.context import Context
 from crowdspark.errors import InputError
 from crowdspark.outputs import model_files
 from crowdspark.outputs.model_files import SavedModel
 from crowdspark.outputs.run import Json, Run
 from crowdspark.outputs.summary import describe_fit
+from crowdspark.steps.context import Context
 
 if TYPE_CHECKING:
     from crowdspark.api.trained_model import TrainedModel

@@ -3,28 +3,16 @@
 from dataclasses import dataclass
 from functools import partial
 
-from crowdspark.commands.context import Context, output_of
-from crowdspark.commands.costs import build_costs, read_costs
-from crowdspark.commands.fit_run import fit_run
-from crowdspark.commands.loading import LabelSettings, loading
 from crowdspark.models import registry
-from crowdspark.options.declare import TableSource, changed, choice, option, source
+from crowdspark.options.declare import TableSource, changed, option, source
 from crowdspark.options.modelling import PriorOptions
-from crowdspark.options.running import OutputOptions
 from crowdspark.outputs.run import Run
 from crowdspark.outputs.summary import describe_fit
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelSettings(LabelSettings, OutputOptions):
-    """The model"""
-
-    model: str = option(
-        f"one of {', '.join(registry.MODELS)}",
-        choice(*registry.MODELS),
-        default="auto",
-        metavar="NAME",
-    )
+from crowdspark.steps.context import Context
+from crowdspark.steps.costs import build_costs, read_costs
+from crowdspark.steps.fit_run import fit_run
+from crowdspark.steps.loading import loading
+from crowdspark.steps.settings import ModelSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +41,4 @@ def run(settings: Settings, context: Context) -> Run:
 
 def execute(settings: Settings, context: Context) -> str:
     """Fit the model and write the run."""
-    output_of(settings)
-    result = run(settings, context)
-    try:
-        return describe_fit(context.write(result, settings))
-    finally:
-        result.release()
+    return describe_fit(context.run_and_write(run, settings))

@@ -11,21 +11,21 @@ from crowdspark.errors import InputError
 from crowdspark.options.declare import build, flag_of
 
 if TYPE_CHECKING:
-    from crowdspark.commands.context import Context
+    from crowdspark.steps.context import Context
 
 COMMANDS = {
     "aggregate": "estimate true labels and annotator quality from votes",
-    "report": "write a page that says whether a run's labels can be trusted",
-    "explain": "show how each vote moved one item's label",
-    "export": "write a run's tables as CSV or xlsx",
-    "evaluate": "score a run against known true labels, beside the majority vote",
     "train": "learn a predictor from features, with the true labels and annotator quality",
     "predict": "apply a trained model to new items",
-    "count": "count the labels given in a period",
-    "publish": "copy a run into Spark's catalog or a JDBC database",
-    "validate": "check labels, or audit a run, with Great Expectations",
     "plan": "choose which items to have labelled next, and by whom",
     "replay": "measure what a policy would have saved on labels that you have",
+    "report": "write a page that says whether a run's labels can be trusted",
+    "explain": "show how each vote moved one item's label",
+    "evaluate": "score a run against known true labels, beside the majority vote",
+    "export": "write a run's tables as CSV or xlsx",
+    "validate": "check labels, or audit a run, with Great Expectations",
+    "count": "count the labels given in a period",
+    "publish": "copy a run into Spark's catalog or a JDBC database",
     "simulate": "write simulated votes, with the truth behind them",
 }
 

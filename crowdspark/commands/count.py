@@ -6,7 +6,6 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from crowdspark.commands.context import Context
 from crowdspark.inputs.labels import open_labels
 from crowdspark.inputs.period import require_times
 from crowdspark.inputs.source import Chunk
@@ -17,6 +16,7 @@ from crowdspark.options.times import moment
 from crowdspark.outputs import record
 from crowdspark.outputs.run import Run
 from crowdspark.outputs.summary import count
+from crowdspark.steps.context import Context
 
 
 @dataclass(frozen=True, kw_only=True)

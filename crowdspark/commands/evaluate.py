@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crowdspark.commands.context import Context
-from crowdspark.commands.finished import open_finished, open_to_scan
-from crowdspark.commands.loading import gold_contract
 from crowdspark.contracts.tables import contract
 from crowdspark.errors import InputError, QualityGateError
 from crowdspark.inputs.source import Chunk, Source
@@ -25,6 +22,9 @@ from crowdspark.report.evaluation import evaluate
 from crowdspark.report.matching import ANSWERS, SEEN, TRUTH, match
 from crowdspark.report.results import Results, codec_of, open_results, with_text_ids
 from crowdspark.report.score_table import describe_evaluation
+from crowdspark.steps.context import Context
+from crowdspark.steps.finished import open_finished, open_to_scan
+from crowdspark.steps.side_inputs import gold_contract
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

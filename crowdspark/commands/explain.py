@@ -13,8 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdspark.blocks.block import Block
-from crowdspark.commands.context import Context
-from crowdspark.commands.finished import open_finished, open_to_scan
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
 from crowdspark.errors import InputError
@@ -44,6 +42,8 @@ from crowdspark.report.results import (
     with_text_ids,
 )
 from crowdspark.report.wording import measure, percent, to_the_margin
+from crowdspark.steps.context import Context
+from crowdspark.steps.finished import open_finished, open_to_scan
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from crowdspark.commands.context import Context
-from crowdspark.commands.finished import open_finished, output_file
 from crowdspark.errors import InputError
 from crowdspark.options.declare import option, required, switch, text
 from crowdspark.options.finished import FromOptions
 from crowdspark.outputs.summary import count, layout
 from crowdspark.report.spreadsheet import MOST_ROWS, as_csv, as_workbook, flattened
 from crowdspark.report.tables import count_rows, table_names
+from crowdspark.steps.context import Context
+from crowdspark.steps.finished import open_finished, output_file
 
 _FIRST = ("posteriors", "predictions", "assignments", "labels", "annotators", "review")
 _MOST_ROWS_UNASKED = 100_000

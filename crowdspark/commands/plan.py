@@ -12,16 +12,6 @@ from functools import partial
 import numpy as np
 
 from crowdspark.blocks.block import Block
-from crowdspark.commands.context import Context, output_of
-from crowdspark.commands.fit_run import Tables, execution, rejected_table
-from crowdspark.commands.loading import (
-    Loaded,
-    excluded_annotators,
-    loading,
-    open_side_table,
-    read_side_table,
-)
-from crowdspark.commands.plan_model import PlanningSettings, check_plannable, model_source
 from crowdspark.engine.dataset import Dataset
 from crowdspark.errors import InputError
 from crowdspark.options.declare import (
@@ -52,6 +42,11 @@ from crowdspark.planning.outlook import PENDING, VERDICTS, Outlook, look_at
 from crowdspark.planning.planner import Census, make_plan, take_census
 from crowdspark.planning.roster import Roster
 from crowdspark.planning.summary import describe_plan
+from crowdspark.steps.context import Context
+from crowdspark.steps.fit_run import Tables, execution, rejected_table
+from crowdspark.steps.loading import Loaded, loading
+from crowdspark.steps.plan_model import PlanningSettings, check_plannable, model_source
+from crowdspark.steps.side_inputs import excluded_annotators, open_side_table, read_side_table
 
 _ITEMS = "--items"
 
@@ -146,12 +141,7 @@ def run(settings: Settings, context: Context) -> Run:
 
 def execute(settings: Settings, context: Context) -> str:
     """Make the plan and write it."""
-    output_of(settings)
-    result = run(settings, context)
-    try:
-        return describe_plan(context.write(result, settings))
-    finally:
-        result.release()
+    return describe_plan(context.run_and_write(run, settings))
 
 
 def _sides(settings: Settings, now: datetime, context: Context) -> Iterator[Side]:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks.features import FEATURES
-from crowdspark.commands.context import Context, output_of
 from crowdspark.commands.train import open_features
 from crowdspark.engine.dataset import Engine
 from crowdspark.engine.local import LocalEngine
@@ -27,6 +26,7 @@ from crowdspark.packing.buckets import Bucket, into_buckets
 from crowdspark.packing.columns import as_array, positions_in
 from crowdspark.packing.crowd import bucket_count
 from crowdspark.packing.features import repeated_item
+from crowdspark.steps.context import Context
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,12 +99,7 @@ def run(settings: Settings, context: Context) -> Run:
 
 def execute(settings: Settings, context: Context) -> str:
     """Predict and write the run."""
-    output_of(settings)
-    result = run(settings, context)
-    try:
-        return describe_predictions(context.write(result, settings))
-    finally:
-        result.release()
+    return describe_predictions(context.run_and_write(run, settings))
 
 
 def describe_predictions(record: Json) -> str:

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from crowdspark.commands.context import Context
 from crowdspark.errors import CrowdsparkError
 from crowdspark.options.publishing import PublishOptions
 from crowdspark.outputs.saved import SavedRun, open_run
@@ -10,6 +9,7 @@ from crowdspark.outputs.summary import count, layout
 from crowdspark.publishing.protocol import publish_release, view_name
 from crowdspark.publishing.release import release_of
 from crowdspark.publishing.target import check_target, open_target
+from crowdspark.steps.context import Context
 
 Settings = PublishOptions
 

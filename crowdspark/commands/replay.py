@@ -7,11 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from crowdspark.commands.context import Context, output_of
-from crowdspark.commands.fit_run import fit_run
-from crowdspark.commands.loading import Loaded, loading, open_side_table
-from crowdspark.commands.plan_model import PlanningSettings, beliefs_of, check_plannable
-from crowdspark.commands.progress import Progress
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.passes import BlockPasses, sum_of
 from crowdspark.errors import InputError
@@ -43,6 +38,12 @@ from crowdspark.planning.replay import (
 )
 from crowdspark.planning.roster import Beliefs
 from crowdspark.planning.summary import describe_replay
+from crowdspark.steps.context import Context
+from crowdspark.steps.fit_run import fit_run
+from crowdspark.steps.loading import Loaded, loading
+from crowdspark.steps.plan_model import PlanningSettings, beliefs_of, check_plannable
+from crowdspark.steps.progress import Progress
+from crowdspark.steps.side_inputs import open_side_table
 
 _MOST_LABELS = 20_000_000
 """A replay fits about a hundred times, on the driver."""
@@ -133,12 +134,7 @@ def run(settings: Settings, context: Context) -> Run:
 
 def execute(settings: Settings, context: Context) -> str:
     """Replay, and write the curve beside the fit to the labels that were bought."""
-    output_of(settings)
-    result = run(settings, context)
-    try:
-        return describe_replay(context.write(result, settings))
-    finally:
-        result.release()
+    return describe_replay(context.run_and_write(run, settings))
 
 
 def _archive(loaded: Loaded) -> Archive:

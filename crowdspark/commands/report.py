@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from crowdspark.commands.context import Context
 from crowdspark.commands.evaluate import score
-from crowdspark.commands.finished import OutputFile, open_finished, output_file
 from crowdspark.errors import InputError
 from crowdspark.options.declare import TableSource, option, source, switch, text
 from crowdspark.options.finished import FromOptions
@@ -13,6 +11,8 @@ from crowdspark.outputs.summary import printable
 from crowdspark.report.page.facts import Facts
 from crowdspark.report.page.render import render
 from crowdspark.report.page.verdict import verdict
+from crowdspark.steps.context import Context
+from crowdspark.steps.finished import OutputFile, open_finished, output_file
 
 _FILE = "report.html"
 

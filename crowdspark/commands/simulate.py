@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdspark.blocks.arrays import Ints
-from crowdspark.commands.context import Context, output_of
 from crowdspark.errors import InputError
 from crowdspark.options.declare import choice, integer, number, option, texts
 from crowdspark.options.running import EngineOptions, OutputOptions
@@ -17,6 +16,7 @@ from crowdspark.outputs.names import Names
 from crowdspark.outputs.run import Run, one_part
 from crowdspark.outputs.summary import count, layout
 from crowdspark.simulation.crowd import SimulatedCrowd
+from crowdspark.steps.context import Context, output_of
 
 _LABELS_PER_FILE = 1_000_000
 _BYTES_PER_LABEL = 32

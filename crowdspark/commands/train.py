@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from crowdspark.blocks.features import FEATURES
-from crowdspark.commands.context import Context, output_of
-from crowdspark.commands.fit_run import fit_run
-from crowdspark.commands.loading import LabelSettings, Loaded, loading
 from crowdspark.contracts.tables import contract
 from crowdspark.engine.regroup import BlockRegrouper
 from crowdspark.errors import InputError
@@ -38,6 +35,10 @@ from crowdspark.outputs.run import Run, one_part
 from crowdspark.outputs.summary import count, describe_fit
 from crowdspark.packing.features import attach_features
 from crowdspark.packing.sides import Side
+from crowdspark.steps.context import Context
+from crowdspark.steps.fit_run import fit_run
+from crowdspark.steps.loading import Loaded, loading
+from crowdspark.steps.settings import LabelSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,12 +95,7 @@ def run(settings: Settings, context: Context) -> Run:
 
 def execute(settings: Settings, context: Context) -> str:
     """Fit the model and write the run."""
-    output_of(settings)
-    result = run(settings, context)
-    try:
-        return describe_fit(context.write(result, settings))
-    finally:
-        result.release()
+    return describe_fit(context.run_and_write(run, settings))
 
 
 def open_features(features: TableSource, item_column: str | None, context: Context) -> Source:

@@ -4,9 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crowdspark.commands.context import Context
-from crowdspark.commands.expectations import check_labels, own_suite
-from crowdspark.commands.loading import gold_contract, open_side_table
 from crowdspark.errors import InputError, QualityGateError
 from crowdspark.options.declare import TableSource, option, source, text
 from crowdspark.options.running import EngineOptions, OutputOptions
@@ -14,6 +11,9 @@ from crowdspark.options.voting import VoteOptions
 from crowdspark.outputs import record
 from crowdspark.outputs.run import write_json
 from crowdspark.outputs.saved import open_run
+from crowdspark.steps.context import Context
+from crowdspark.steps.expectations import check_labels, own_suite
+from crowdspark.steps.side_inputs import gold_contract, open_side_table
 from crowdspark.storage import commit
 from crowdspark.storage.locate import storage_for
 from crowdspark.validation.audit import run_subjects

@@ -20,7 +20,7 @@ from crowdspark.models import squarem
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes
-from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
+from crowdspark.models.posterior import bayes, class_counts, expect_or_count, safe_log
 from crowdspark.models.priors import Priors, normalise
 from crowdspark.models.problem import Problem
 
@@ -113,9 +113,7 @@ class DawidSkene:
         return self.n_classes**2
 
     def e_step(self, block: Block, parameters: Confusions | None) -> Statistics[Floats, Floats]:
-        probabilities, log_evidence = (
-            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
-        )
+        probabilities, log_evidence = expect_or_count(block, self.n_classes, parameters)
         return Statistics(
             confusion_counts(block, probabilities, self.n_classes),
             class_counts(block, probabilities),

@@ -21,7 +21,7 @@ from crowdspark.blocks.arrays import Floats, Ints
 from crowdspark.blocks.block import Block
 from crowdspark.models.dawid_skene import Confusions, Matrices, confusion_counts
 from crowdspark.models.loop import Statistics
-from crowdspark.models.posterior import class_counts, safe_log, vote_shares
+from crowdspark.models.posterior import class_counts, expect_or_count, safe_log, vote_shares
 from crowdspark.models.priors import DEFAULT_STRENGTH, Priors, even_errors, normalise
 from crowdspark.models.tuning import FIRST_STRENGTH, best_strength, log_marginals
 
@@ -100,9 +100,7 @@ class Hierarchical:
     def e_step(
         self, block: Block, parameters: Confusions | None
     ) -> Statistics[Floats, CrowdCounts]:
-        probabilities, log_evidence = (
-            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
-        )
+        probabilities, log_evidence = expect_or_count(block, self.n_classes, parameters)
         counts = confusion_counts(block, self.reference(block, probabilities), self.n_classes)
         crowd = CrowdCounts(class_counts(block, probabilities), counts.sum(axis=0))
         return Statistics(counts, crowd, log_evidence)

@@ -23,7 +23,7 @@ from crowdspark.models import squarem
 from crowdspark.models.fitted import Fit, ModelSpec, Posterior, Quality, Stored
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes, Trace
-from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
+from crowdspark.models.posterior import bayes, class_counts, expect_or_count, safe_log
 from crowdspark.models.priors import Priors, even_errors, normalise
 from crowdspark.models.problem import Problem
 from crowdspark.models.voted_cells import Expectation, Leaders, expect_shares, expect_voted
@@ -135,9 +135,7 @@ class OneCoin:
 
 def _expectation(block: Block, n_classes: int, parameters: Accuracies | None) -> Expectation:
     if n_classes <= _FEW_CLASSES or block.prior is not None:
-        probabilities, bound = (
-            parameters.expect(block) if parameters else (vote_shares(block, n_classes), 0.0)
-        )
+        probabilities, bound = expect_or_count(block, n_classes, parameters)
         of_given = probabilities[block.label_item, block.label_class]
         return Expectation(of_given, class_counts(block, probabilities), bound)
     if parameters is None:

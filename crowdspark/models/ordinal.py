@@ -27,7 +27,7 @@ from crowdspark.models.dawid_skene import (
 from crowdspark.models.fitted import Fit
 from crowdspark.models.loop import Statistics, iterate, step
 from crowdspark.models.passes import Passes
-from crowdspark.models.posterior import class_counts, safe_log, vote_shares
+from crowdspark.models.posterior import class_counts, expect_or_count, safe_log
 from crowdspark.models.priors import Priors
 from crowdspark.models.problem import Problem, Shape
 
@@ -147,9 +147,7 @@ class Ordinal:
         return self.n_classes**2
 
     def e_step(self, block: Block, parameters: Confusions | None) -> Statistics[Floats, GradeSums]:
-        probabilities, log_evidence = (
-            parameters.expect(block) if parameters else (vote_shares(block, self.n_classes), 0.0)
-        )
+        probabilities, log_evidence = expect_or_count(block, self.n_classes, parameters)
         return Statistics(*grade_sums(block, probabilities), log_evidence)
 
     def solve(self, annotators: Ints, rows: Floats, totals: GradeSums) -> Matrices:

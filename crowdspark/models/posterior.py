@@ -1,6 +1,7 @@
 """From the evidence for each class to an item's class probabilities."""
 
 from functools import reduce
+from typing import Protocol
 
 import numpy as np
 
@@ -67,6 +68,17 @@ def vote_shares(block: Block, n_classes: int) -> Floats:
     """(n, K) each class's share of an item's votes, or its gold."""
     votes = block.sum_by_item_and_class(np.ones(block.n_labels), n_classes)
     return clamp_to_gold(block, normalise(votes))
+
+
+class _Expects(Protocol):
+    def expect(self, block: Block) -> tuple[Floats, float]: ...
+
+
+def expect_or_count(
+    block: Block, n_classes: int, parameters: _Expects | None
+) -> tuple[Floats, float]:
+    """An E-step's probabilities and objective. Before there are parameters, the vote shares."""
+    return parameters.expect(block) if parameters else (vote_shares(block, n_classes), 0.0)
 
 
 def clamp_to_gold(block: Block, probabilities: Floats) -> Floats:

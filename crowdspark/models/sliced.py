@@ -31,7 +31,7 @@ from crowdspark.models.joint import Joint, fit_tuned, unchanged
 from crowdspark.models.loop import Statistics
 from crowdspark.models.one_coin import ONE_COIN
 from crowdspark.models.passes import Passes
-from crowdspark.models.posterior import bayes, class_counts, safe_log, vote_shares
+from crowdspark.models.posterior import bayes, class_counts, expect_or_count, safe_log
 from crowdspark.models.problem import Problem, Shape
 from crowdspark.models.tuning import (
     FIRST_STRENGTH,
@@ -142,9 +142,7 @@ class Sliced:
         self, block: Block, parameters: SlicedConfusions | None
     ) -> Statistics[SliceCounts, CrowdCounts]:
         n_classes = self.overall.n_classes
-        probabilities, log_evidence = (
-            parameters.expect(block) if parameters else (vote_shares(block, n_classes), 0.0)
-        )
+        probabilities, log_evidence = expect_or_count(block, n_classes, parameters)
         truth = self.overall.reference(block, probabilities)
         shape = (len(block.annotators), self.n_slices)
         cells, n_cells = slice_cells(block, self.n_slices), shape[0] * shape[1]

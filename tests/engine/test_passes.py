@@ -3,9 +3,9 @@ import pytest
 
 from crowdspark import CrowdsparkError
 from crowdspark.blocks.block import Block
-from crowdspark.commands.progress import LoggedProgress
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.passes import BlockPasses
+from crowdspark.steps.progress import LoggedProgress
 
 
 def block_of(*annotators):

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks import trees
-from crowdspark.commands.loading import Loaded
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
 from crowdspark.metrics.consensus import fit_warnings, overlap_warnings
@@ -18,6 +17,7 @@ from crowdspark.outputs.review.gathered import Review
 from crowdspark.outputs.review.tags import review_tag_sets
 from crowdspark.outputs.run import Json, one_part
 from crowdspark.outputs.tags import annotator_tags, tag_annotators, tag_classes, tag_posteriors
+from crowdspark.steps.loading import Loaded
 
 _MOST_WARNINGS = 5
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from crowdspark.commands.context import Context
 from crowdspark.engine.dataset import Engine
 from crowdspark.engine.local import LocalEngine
 from crowdspark.engine.runtime import SMALL_BYTES
 from crowdspark.errors import CrowdsparkError, InputError
 from crowdspark.options.declare import TableSource
 from crowdspark.outputs.saved import SavedRun, open_run
+from crowdspark.steps.context import Context
 from crowdspark.storage.interface import Storage
 from crowdspark.storage.locate import storage_for
 

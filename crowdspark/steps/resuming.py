@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from crowdspark import __version__
-from crowdspark.commands.context import Context
 from crowdspark.errors import InputError
 from crowdspark.models.passes import Monitor, Passes
 from crowdspark.models.priors import Priors
@@ -19,6 +18,7 @@ from crowdspark.outputs import record
 from crowdspark.packing.vocabulary import Vocabulary
 from crowdspark.recovery.checkpoints import Checkpoints
 from crowdspark.recovery.fingerprint import fingerprint
+from crowdspark.steps.context import Context
 from crowdspark.storage.commit import checkpoint_folder
 from crowdspark.storage.locate import storage_for
 

@@ -8,9 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks.block import Block
-from crowdspark.commands.context import Context
-from crowdspark.commands.loading import Loaded
-from crowdspark.commands.tag_review import review_tags
 from crowdspark.engine.dataset import Dataset
 from crowdspark.engine.local import LocalEngine
 from crowdspark.metrics.consensus import fit_warnings, overlap_warnings
@@ -29,6 +26,9 @@ from crowdspark.outputs.run import Json, Run, one_part
 from crowdspark.packing.ballots import NO_REJECTIONS
 from crowdspark.packing.crowd import Crowd
 from crowdspark.packing.tally import Manifest
+from crowdspark.steps.context import Context
+from crowdspark.steps.loading import Loaded
+from crowdspark.steps.tag_review import review_tags
 
 Tables = dict[str, Dataset[pa.Table]]
 

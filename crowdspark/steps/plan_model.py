@@ -7,11 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from crowdspark.commands.aggregate import ModelSettings
-from crowdspark.commands.context import Context
-from crowdspark.commands.earlier import check_task, places_in
-from crowdspark.commands.fit_run import unconverged
-from crowdspark.commands.loading import Loaded
 from crowdspark.errors import InputError
 from crowdspark.inputs.columns import listed
 from crowdspark.models import registry
@@ -28,6 +23,11 @@ from crowdspark.outputs.run import Json
 from crowdspark.outputs.saved import SavedRun, open_run
 from crowdspark.planning.calibration import calibrated
 from crowdspark.planning.roster import Beliefs
+from crowdspark.steps.context import Context
+from crowdspark.steps.earlier import check_task, places_in
+from crowdspark.steps.fit_run import unconverged
+from crowdspark.steps.loading import Loaded
+from crowdspark.steps.settings import ModelSettings
 
 _FROM = "--from"
 

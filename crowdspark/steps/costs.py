@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from crowdspark.blocks.arrays import Ints
-from crowdspark.commands.context import Context
 from crowdspark.contracts.tables import contract
 from crowdspark.errors import InputError
 from crowdspark.inputs.columns import listed
@@ -13,6 +12,7 @@ from crowdspark.models.costs import Costs
 from crowdspark.options.declare import TableSource
 from crowdspark.packing.columns import to_numpy
 from crowdspark.packing.vocabulary import Codec
+from crowdspark.steps.context import Context
 
 _FLAG = "--costs"
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from crowdspark.commands.progress import Progress
 from crowdspark.engine.runtime import Runtime
 from crowdspark.errors import InputError
 from crowdspark.options.running import EngineOptions, OutputOptions
 from crowdspark.outputs.run import Json, Run, write_json, write_table
+from crowdspark.steps.progress import Progress
 from crowdspark.storage import commit
 from crowdspark.storage.locate import storage_for
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+Output = TypeVar("Output", bound=OutputOptions)
 
 
 class Context:
@@ -72,6 +74,15 @@ class Context:
         if options.output is not None:
             storage = storage_for(options.output, self.spark)
             commit.check_output(storage, options.output, options.overwrite)
+
+    def run_and_write(self, run: Callable[[Output, Context], Run], settings: Output) -> Json:
+        """Make a run, write it and free what it held. Returns its record as it was written."""
+        output_of(settings)
+        made = run(settings, self)
+        try:
+            return self.write(made, settings)
+        finally:
+            made.release()
 
     def write(self, run: Run, options: OutputOptions) -> Json:
         """Stage a run and commit it. Returns its record as it was written."""

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from crowdspark.blocks.arrays import Ints
 from crowdspark.blocks.block import Block
-from crowdspark.commands.context import Context
 from crowdspark.contracts.tables import contract
 from crowdspark.engine.dataset import Dataset
 from crowdspark.errors import InputError
@@ -33,6 +32,7 @@ from crowdspark.packing.crowd import Crowd
 from crowdspark.packing.sides import Side, SideRows
 from crowdspark.packing.tally import Match
 from crowdspark.packing.vocabulary import Vocabulary
+from crowdspark.steps.context import Context
 
 _WARM_START, _HISTORY = "--warm-start", "--history"
 

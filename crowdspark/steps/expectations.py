@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from crowdspark.commands.context import Context
 from crowdspark.errors import QualityGateError
 from crowdspark.inputs.classes import resolve_classes
 from crowdspark.inputs.labels import open_labels
 from crowdspark.inputs.votes import KIND_OF_TASK
 from crowdspark.options.voting import VoteOptions
+from crowdspark.steps.context import Context
 from crowdspark.storage.locate import storage_for
 from crowdspark.validation.findings import describe
 from crowdspark.validation.inputs import labels_subject, take_census
