@@ -10,7 +10,6 @@ import pandas as pd
 
 import crowdspark
 from benchmarks import harness
-from benchmarks.savings import DATASETS
 from crowdspark.models.registry import MODELS
 
 CORE = (
@@ -36,12 +35,12 @@ def scores(probabilities, truth):
 
 
 def true_labels(name):
-    return pd.read_csv(DATASETS / name / "truth.csv", dtype=str).set_index("item")["label"]
+    return pd.read_csv(harness.DATASETS / name / "truth.csv", dtype=str).set_index("item")["label"]
 
 
 def measure(name, model="auto", **options):
     """The scores of one model on the items of one set that have a true label."""
-    labels = DATASETS / name / "labels.csv"
+    labels = harness.DATASETS / name / "labels.csv"
     result = crowdspark.aggregate(labels, model=model, engine="local", **options)
     found, truth = result.posteriors.set_index("item")["probabilities"], true_labels(name)
     truth = truth[truth.index.isin(found.index)]
@@ -77,7 +76,7 @@ def main():
         for model in options.models
         for name in options.sets
     )
-    peers = pd.read_csv(DATASETS / "peers.csv").query("dataset in @options.sets")
+    peers = pd.read_csv(harness.DATASETS / "peers.csv").query("dataset in @options.sets")
     shown = peers[peers["method"].isin(PEERS)].replace({"method": PEERS})
     best = peers.groupby("dataset", as_index=False).agg(
         {"accuracy": "max", "log_loss": "min", "ece": "min"}

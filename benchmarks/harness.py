@@ -21,6 +21,8 @@ import pyarrow.parquet as pq
 ROOT = Path(__file__).parents[1]
 WORK = Path(os.environ.get("CROWDSPARK_BENCHMARKS", ROOT / "out" / "benchmarks"))
 """Simulated data is kept here between runs."""
+DATASETS = Path(os.environ.get("CROWDSPARK_DATASETS", ROOT.parent / "shared" / "data"))
+"""The public label sets, which are not part of the project."""
 
 _POLL_SECONDS = 0.5
 

@@ -1,19 +1,14 @@
 """Numbers, grades and trained models on the public label sets: python -m benchmarks.ratings"""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import crowdspark
 from benchmarks import harness
 
-DATASETS = Path(os.environ.get("CROWDSPARK_DATASETS", harness.ROOT.parent / "shared" / "data"))
-
 
 def read(name, table):
-    return pd.read_csv(DATASETS / name / f"{table}.csv")
+    return pd.read_csv(harness.DATASETS / name / f"{table}.csv")
 
 
 def score(found, truth, classes):

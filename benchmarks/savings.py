@@ -1,14 +1,11 @@
 """What `replay` saves on the public sets, with its defaults: python -m benchmarks.savings"""
 
 import argparse
-import os
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import harness
 
-DATASETS = Path(os.environ.get("CROWDSPARK_DATASETS", harness.ROOT.parent / "shared" / "data"))
 SETS = ("rte", "senti_1k", "sp_amt", "dog", "cf_amt", "face")
 
 
@@ -20,8 +17,8 @@ def replay(name, seed, policy):
     _, record = harness.crowdspark(
         "replay",
         harness.WORK / "replay" / f"{name}-{policy}-{seed}",
-        labels=DATASETS / name / "labels.csv",
-        truth=DATASETS / name / "truth.csv",
+        labels=harness.DATASETS / name / "labels.csv",
+        truth=harness.DATASETS / name / "truth.csv",
         policy=policy,
         seed=seed,
         engine="local",

@@ -7,7 +7,6 @@ import pandas as pd
 
 import crowdspark
 from benchmarks import harness
-from benchmarks.savings import DATASETS
 
 NEW_SHARE = 0.01
 CORE = (
@@ -18,7 +17,10 @@ CORE = (
 
 def compare(name, model):
     """Cold and warm iterations, cold and warm passes, and the share of labels that agree."""
-    labels, earlier = pd.read_csv(DATASETS / name / "labels.csv"), harness.WORK / "warm-start"
+    labels, earlier = (
+        pd.read_csv(harness.DATASETS / name / "labels.csv"),
+        harness.WORK / "warm-start",
+    )
     old = labels.sample(frac=1 - NEW_SHARE, random_state=0)
     crowdspark.aggregate(old, model=model, output=earlier, overwrite=True)
     cold = crowdspark.aggregate(labels, model=model)
