@@ -11,6 +11,7 @@ import pytest
 
 import crowdspark
 from crowdspark.cli.parser import parse
+from crowdspark.commands.catalog import command
 from tests.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,12 +24,17 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+def has_engine(name):
+    return hasattr(command(name).Settings, "engine")
+
+
 def command_lines(page):
     """Each call's arguments, and whether it can run here."""
     for block in blocks(page, "sh"):
         for line in block.replace("\\\n", " ").splitlines():
             if found := re.search(r"(?:^|bin/|\s)crowdspark (\w.*)|jobs/(\w+)\.py (--.*)", line):
-                arguments = shlex.split(found[1] or f"{found[2]} {found[3]}", comments=True)
+                options = found[3] and found[3].split(" -- ")[-1]  # gcloud's own come first.
+                arguments = shlex.split(found[1] or f"{found[2]} {options}", comments=True)
                 is_plain = line.startswith(("crowdspark", ".venv/bin/crowdspark"))
                 yield arguments, is_plain and arguments[0] not in NEEDS_A_SERVER
 
@@ -72,7 +78,7 @@ def test_the_commands_shown_run(page, cli):
     for arguments, can_run in command_lines(page):
         parse(arguments)
         if can_run:
-            outcome = cli(*arguments, "--engine", "local")
+            outcome = cli(*arguments, *["--engine", "local"] * has_engine(arguments[0]))
             assert outcome.status == 0, (arguments, outcome.stderr)
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from pyspark.errors import PySparkRuntimeError
@@ -12,8 +13,7 @@ from crowdspark.engine.local import core_count
 from crowdspark.errors import InputError
 
 _GIB = 2**30
-_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1"
-"""The JVM only schedules and copies bytes, so its optimising compiler would just take a core."""
+_JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -41,21 +41,20 @@ def start_session(with_metastore: bool = False) -> SparkSession:
             "Install Java, or use --engine local, which needs none.",
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    for key, value in _local_settings().items():
+    for key, value in _local_settings(reads_rows=with_metastore).items():
         builder = builder.config(key, value)
     spark = builder.appName("crowdspark").master(f"local[{core_count()}]").getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")
     return spark
 
 
-def _local_settings() -> dict[str, str]:
-    logging = (Path(__file__).parent / "log4j2.properties").as_uri()
+def _local_settings(reads_rows: bool) -> dict[str, str]:
     return {
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY") or f"{_heap_gib()}g",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} {_JAVA_OPTIONS}",
+        "spark.driver.extraJavaOptions": " ".join(_java_options(reads_rows)),
         "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -68,6 +67,15 @@ def _local_settings() -> dict[str, str]:
         "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**28),
         "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(2**25),
     }
+
+
+def _java_options(reads_rows: bool) -> Iterator[str]:
+    yield f"-Dlog4j2.configurationFile={(Path(__file__).parent / 'log4j2.properties').as_uri()}"
+    if any("GC" in os.environ.get(name, "") for name in _JAVA_VARIABLES):
+        return  # The user tunes the JVM, which refuses to start with two collectors.
+    yield "-XX:+UseParallelGC"
+    if not reads_rows:  # It only schedules and copies bytes, so optimising would waste a core.
+        yield "-XX:TieredStopAtLevel=1"
 
 
 def _heap_gib() -> int:

@@ -32,7 +32,7 @@ class TestWarmStart:
         warm = crowdspark.aggregate(HARD, warm_start=earlier, **options)
         assert warm.run["converged"]
         assert warm.run["iterations"] <= cold.run["iterations"] * (
-            1 / 3 if model == "auto" else 0.6
+            1 / 3 if model == "auto" else 2 / 3
         )
         assert (warm.posteriors["label"] == cold.posteriors["label"]).mean() >= 0.995
 

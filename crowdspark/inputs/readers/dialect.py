@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -90,7 +91,7 @@ def _with_habits(dialect: Dialect, text: str) -> Dialect:
     if re.search(rf'{delimiter} +"', text) and _has_padded_quotes(dialect, text):
         dialect = replace(dialect, is_padded=True)
     escaped = replace(dialect, is_escaped=True)
-    if '\\"' in text and _n_strict(escaped, text) > _n_strict(dialect, text):
+    if '\\"' in text and _reach(escaped, text) > _reach(dialect, text):
         return escaped
     return dialect
 
@@ -103,10 +104,11 @@ def _has_padded_quotes(dialect: Dialect, text: str) -> bool:
     )
 
 
-def _n_strict(dialect: Dialect, text: str) -> int:
-    """How many records come before the first breach of the dialect."""
-    n_records = 0
-    with suppress(csv.Error):
-        for _ in dialect.records(io.StringIO(text, newline=""), strict=True):
-            n_records += 1
-    return n_records
+def _reach(dialect: Dialect, text: str) -> float:
+    """How far the text gets before a breach of the dialect, or infinity. On a tie, RFC 4180 wins."""
+    lines = io.StringIO(text, newline="")
+    try:
+        deque(dialect.records(lines, strict=True), maxlen=0)
+    except csv.Error:
+        return lines.tell()
+    return math.inf
