@@ -32,11 +32,12 @@ def saved_as(name: str, labels: Path) -> Path:
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--engines", nargs="+", default=["local", "spark"])
+    parser.add_argument("--beside", nargs="+", choices=FORMATS[1:], default=FORMATS[1:])
     arguments = parser.parse_args()
     labels, rows = harness.ten_million(arguments.scale) / "labels", []
     for engine in arguments.engines:
         seconds = {}
-        for name in FORMATS:
+        for name in ("Parquet", *arguments.beside):
             cost, record = harness.crowdspark(
                 "aggregate",
                 harness.WORK / "formats",
