@@ -105,7 +105,7 @@ def _has_padded_quotes(dialect: Dialect, text: str) -> bool:
 
 
 def _reach(dialect: Dialect, text: str) -> float:
-    """How far the text gets before a breach of the dialect, or infinity. On a tie, RFC 4180 wins."""
+    """How far the text gets before it breaches the dialect, or infinity."""
     lines = io.StringIO(text, newline="")
     try:
         deque(dialect.records(lines, strict=True), maxlen=0)
