@@ -13,6 +13,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
+from threadpoolctl import ThreadpoolController
 
 from crowdspark.engine.dataset import Dataset
 
@@ -33,10 +34,16 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def _compute(partitions: Sequence[Partition[T]]) -> list[list[T]]:
     if len(partitions) <= 1:
         return [list(partition()) for partition in partitions]
-    with ThreadPoolExecutor(core_count()) as pool:
+    # Every core is taken, so the threads of BLAS would only spin.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(core_count()) as pool:
         return list(pool.map(lambda partition: list(partition()), partitions))
 
 
