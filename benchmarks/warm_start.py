@@ -7,12 +7,10 @@ import pandas as pd
 
 import crowdspark
 from benchmarks import harness
+from benchmarks.accuracy import CORE
+from crowdspark.outputs.summary import all_iterations
 
 NEW_SHARE = 0.01
-CORE = (
-    *("adult", "bird", "cf", "cf_amt", "dog", "face", "fact", "ms", "product", "relevance"),
-    *("rte", "senti_1k", "sp", "sp_amt", "trec", "web", "zc_all", "zc_in", "zc_us"),
-)
 
 
 def compare(name, model):
@@ -26,7 +24,7 @@ def compare(name, model):
     cold = crowdspark.aggregate(labels, model=model)
     warm = crowdspark.aggregate(labels, model=model, warm_start=earlier)
     return [
-        *(result.run["iterations"] for result in (cold, warm)),
+        *(all_iterations(result.run) for result in (cold, warm)),
         *(result.run["execution"]["passes"] for result in (cold, warm)),
         (cold.posteriors["label"] == warm.posteriors["label"]).mean(),
     ]

@@ -64,13 +64,18 @@ def _labels(record: Json) -> str:
     return ", ".join(parts)
 
 
+def all_iterations(record: Json) -> int:
+    """`iterations` in the record leaves out the second stage of `auto`."""
+    return int(record["iterations"] + record["choice"].get("dependent_iterations", 0))
+
+
 def _model(record: Json) -> str:
     chosen = record["choice"].get("model")
     name = f"{record['model']} (chose {chosen})" if chosen else record["model"]
     if not record["iterations"]:
         return str(name)
     outcome = "converged in" if record["converged"] else "stopped unconverged after"
-    return f"{name}, {outcome} {count(record['iterations'], 'iteration')}"
+    return f"{name}, {outcome} {count(all_iterations(record), 'iteration')}"
 
 
 def _choice(record: Json) -> Iterator[tuple[str, str]]:

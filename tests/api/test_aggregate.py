@@ -38,6 +38,13 @@ def test_a_result_prints_its_summary_and_names_its_tables():
         _ = result.posterior
 
 
+def test_the_summary_counts_the_iterations_of_both_stages_of_auto():
+    result = crowdspark.aggregate(LABELS)
+    first, second = result.run["iterations"], result.run["choice"]["dependent_iterations"]
+    assert second > 0
+    assert f"converged in {first + second} iterations" in str(result)
+
+
 def test_a_misspelt_option_is_refused():
     with pytest.raises(crowdspark.InputError, match="max_iters"):
         crowdspark.aggregate(LABELS, max_iters=3)

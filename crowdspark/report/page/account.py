@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from crowdspark.outputs.summary import count
+from crowdspark.outputs.summary import all_iterations, count
 from crowdspark.report.page import charts
 from crowdspark.report.page.facts import Facts
 from crowdspark.report.page.parts import (
@@ -64,7 +64,7 @@ def _fit(facts: Facts) -> Table:
         "Model": record["model"],
         "It chose": choice.get("model"),
         "Its reasoning": choice.get("reason"),
-        "Fit": record["iterations"] and f"{outcome} {count(record['iterations'], 'round')}",
+        "Fit": record["iterations"] and f"{outcome} {count(all_iterations(record), 'round')}",
         "Known answers given": record["n_gold_items"] and count(record["n_gold_items"], "item"),
         "Run": record["run_id"],
     }
