@@ -147,10 +147,11 @@ def _merge(partials: Iterable[_Partial], start: int, stop: int) -> _Partial | No
     totals: Any = None
     n_labels = n_merged = 0
     for part in partials:
-        if n_merged == 0:
-            rows = trees.map_leaves(partial(_zeros, len(seen)), part.rows)
         positions = part.annotators - start
-        trees.map_leaves(partial(_add_rows, positions), rows, part.rows)
+        if n_merged:
+            trees.map_leaves(partial(_add_rows, positions), rows, part.rows)
+        else:
+            rows = trees.map_leaves(partial(_spread, len(seen), positions), part.rows)
         seen[positions] = True
         totals = trees.add(totals, part.totals) if n_merged else part.totals
         n_labels += part.n_labels
@@ -158,8 +159,12 @@ def _merge(partials: Iterable[_Partial], start: int, stop: int) -> _Partial | No
     return _Partial(start + np.flatnonzero(seen), rows, totals, n_labels) if n_merged else None
 
 
-def _zeros(n_rows: int, like: Array) -> Array:
-    return np.zeros((n_rows, *like.shape[1:]), like.dtype)
+def _spread(n_rows: int, positions: Ints, rows: Array) -> Array:
+    """The rows at their positions, among rows of zeros."""
+    total = np.zeros((n_rows, *rows.shape[1:]), rows.dtype)
+    if rows.size:
+        _as_records(total)[positions] = _as_records(np.ascontiguousarray(rows))
+    return total
 
 
 def _add_rows(positions: Ints, total: Array, rows: Array) -> None:

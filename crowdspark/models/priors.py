@@ -90,6 +90,8 @@ def even_errors(accuracy: Floats, n_classes: int) -> Floats:
 def normalise(counts: Floats) -> Floats:
     """Scale the last axis to sum to 1. A row with no counts becomes uniform."""
     totals = (counts @ np.ones(counts.shape[-1]))[..., None]
+    if (totals > 0).all():
+        return np.divide(counts, totals)
     uniform = np.full_like(counts, 1 / counts.shape[-1])
     shares: Floats = np.divide(counts, totals, out=uniform, where=totals > 0)
     return shares
