@@ -1,9 +1,14 @@
-"""10M labels on one executor and on two, a core each: python -m benchmarks.executors"""
+"""10M labels on one executor and on two, a core each: python -m benchmarks.executors
+
+Each run is confined to a core for each executor. Otherwise a lone executor's JVM would take the
+spare one, and the run would not be on one core at all.
+"""
 
 import os
 import sys
 from pathlib import Path
 
+import psutil
 import pyspark
 
 from benchmarks import harness
@@ -33,7 +38,10 @@ def main():
     os.environ.update(
         PYSPARK_PYTHON=sys.executable, SPARK_HOME=str(SPARK_HOME), SPARK_LOCAL_IP="127.0.0.1"
     )
-    results = {count: run(count, data) for count in (1, 2)}
+    cores, results = psutil.Process().cpu_affinity(), {}
+    for count in (1, 2):
+        psutil.Process().cpu_affinity(cores[:count])
+        results[count] = run(count, data)
     whole_alone, fit_alone = results[1]
     harness.print_table(
         ["executors", "whole process", "speed-up", "iterations", "speed-up"],
