@@ -91,7 +91,7 @@ def with_features(scale, n_features):
     return tables | {"features": pa.table({"item": truth["item"], "features": vectors})}
 
 
-MATRICES = {"model": "dawid-skene", "max_iter": ITERATIONS, "tol": 0, "partitions": 4}
+MATRICES = {"model": "dawid-skene", "max_iter": ITERATIONS, "tol": 0, "partitions": 64}
 MILLION = Case(partial(crowd, n_annotators=1_000_000))
 CASES = {
     "ordinary": Case(crowd),
