@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks import harness
+from crowdspark.outputs.summary import all_iterations
 from crowdspark.simulation.crowd import SimulatedCrowd
 
 N_ITEMS, PER_ITEM, N_ANNOTATORS, N_CLASSES, N_FILES = 800_000, 5, 10_000, 5, 4
@@ -151,7 +152,7 @@ def main():
             [
                 name,
                 record["model"],
-                record["iterations"],
+                all_iterations(record),
                 record["execution"]["loop"],
                 record["execution"]["annotator_partitions"],
                 f"{cost.seconds:.1f} s",
